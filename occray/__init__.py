@@ -1,0 +1,32 @@
+"""Face recognition that keeps working under occlusion. Each command is also a function here."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from occray.errors import OccrayError
+
+if TYPE_CHECKING:
+    from occray.bench.loader import bench_loader
+    from occray.inference.export import export
+    from occray.workflows.demo import demo
+    from occray.workflows.evaluate import evaluate
+    from occray.workflows.prepare import prepare
+    from occray.workflows.train import train
+
+__all__ = ["OccrayError", "bench_loader", "demo", "evaluate", "export", "prepare", "train"]
+
+# Loaded on first use: Ray, PyTorch and MLflow each take seconds to import.
+_MODULES = {
+    "bench_loader": "bench.loader",
+    "demo": "workflows.demo",
+    "evaluate": "workflows.evaluate",
+    "export": "inference.export",
+    "prepare": "workflows.prepare",
+    "train": "workflows.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'occray' has no attribute {name!r}")
+    return getattr(import_module(f"occray.{_MODULES[name]}"), name)

@@ -1,0 +1,3 @@
+from occray.cli import main
+
+main()

@@ -1,0 +1,50 @@
+"""The `occray` command: parsing and printing only."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any, NoReturn
+
+from occray.cli import bench, demo, evaluate, export, prepare, train
+from occray.errors import OccrayError
+
+COMMANDS = {"demo": demo, "prepare": prepare, "train": train, "eval": evaluate, "export": export, "bench": bench}
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message}; see `{self.prog} --help`.\n")
+
+
+def main(argv: Sequence[str] | None = None, **defaults: str) -> None:
+    """Run one command. A job script gives `defaults` for options that its user leaves out."""
+    parser = _Parser(prog="occray", description="Train face recognition that keeps working under occlusion.")
+    parser.add_argument("--version", action="version", version=version("occray"))
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in COMMANDS.items():
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(**defaults)
+    arguments, rest = parser.parse_known_args(argv)
+    if rest and "settings" not in arguments:
+        commands.choices[arguments.command].error(f"unrecognized arguments: {' '.join(rest)}")
+    arguments.settings = rest
+
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # a job's log is a pipe
+    try:
+        COMMANDS[arguments.command].run(arguments)
+    except OccrayError as error:
+        _fail(f"error: {error}", 1)
+    except OSError as error:
+        _fail(f"error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}", 1)
+    except KeyboardInterrupt:
+        _fail("Interrupted. Repeat the command to go on; training resumes from its last checkpoint.", 130)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(message, file=sys.stderr)
+    raise SystemExit(status)

@@ -1,0 +1,26 @@
+"""Measure occray beside the usual ways of doing the same work."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import occray
+from occray.atomic import write_json
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    benchmarks = parser.add_subparsers(dest="benchmark", required=True, metavar="BENCHMARK")
+    loader = benchmarks.add_parser("loader", help="CPU time to decode and occlude a face")
+    loader.add_argument("--data", required=True, metavar="STORE", help="made by `occray prepare`")
+    loader.add_argument("--seconds", type=float, default=10.0, help="time for each loader (default: 10)")
+    loader.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+
+
+def run(arguments: Namespace) -> None:
+    results = occray.bench_loader(arguments.data, arguments.seconds)
+    print(f"{'loader':<8}{'CPU µs a face':>15}{'faces/s':>10}{'cost':>8}")
+    for name, result in results.items():
+        cost = result["cpu_us_per_face"]
+        ratio = cost / results["occray"]["cpu_us_per_face"]
+        print(f"{name:<8}{cost:>15,.1f}{result['faces_per_second']:>10,.0f}{ratio:>7.2f}×")
+    if arguments.json:
+        write_json(arguments.json, results)

@@ -1,0 +1,14 @@
+"""Check identity folders and write them as a store."""
+
+from argparse import ArgumentParser, Namespace
+
+import occray
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("source", metavar="SOURCE", help="folder or zip of aligned faces, as <identity>/<image>")
+    parser.add_argument("store", metavar="STORE", help="new or empty folder")
+
+
+def run(arguments: Namespace) -> None:
+    occray.prepare(arguments.source, arguments.store)

@@ -1,0 +1,138 @@
+"""Joining the Ray cluster that was given, or starting a private one that leaves nothing behind."""
+
+import logging
+import os
+import secrets
+import signal
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import ray
+import ray.data
+from ray._private import ray_constants
+from ray._raylet import AuthenticationTokenLoader
+
+from occray.errors import OccrayError
+
+OFFLINE = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # binds everything to loopback, on Linux too
+    "RAY_GRAFANA_HOST": "DISABLED",
+    "RAY_PROMETHEUS_HOST": "disabled",
+}
+_PRIVATE_LABEL = "occray-private"
+_BOOTSTRAP_CONFIG = "ray_bootstrap_config.yaml"
+
+
+@contextmanager
+def ray_session(private: bool = False) -> Iterator[None]:
+    """Use the caller's own session, else the cluster at RAY_ADDRESS unless `private`, else a new one."""
+    if ray.is_initialized():
+        yield
+        return
+    address = "local" if private else os.environ.get("RAY_ADDRESS") or "local"
+    with ExitStack() as stack:
+        stack.enter_context(signal_handlers_kept())
+        stack.enter_context(_private_ray() if address == "local" else _given_ray(address))
+        for name in ("ray.data", "ray.train"):  # our own messages say what went wrong; Ray's log files have the rest
+            for handler in logging.getLogger(name).handlers:
+                if handler.name == "console":
+                    handler.setLevel(logging.CRITICAL)
+        yield
+
+
+def is_private() -> bool:
+    return any(_PRIVATE_LABEL in node["Labels"] for node in ray.nodes())
+
+
+@contextmanager
+def signal_handlers_kept() -> Iterator[None]:
+    """Ray installs its own, which would outlive it."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        if threading.current_thread() is threading.main_thread():
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+
+
+@contextmanager
+def _given_ray(address: str) -> Iterator[None]:
+    if address.startswith("ray://"):
+        raise OccrayError("Ray Data does not run over Ray Client (ray://); use `ray job submit`.")
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
+        raise OccrayError(
+            f"cannot join the Ray cluster at RAY_ADDRESS={address} ({str(error).strip().splitlines()[0]}); "
+            "unset it to run on this machine."
+        ) from None
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _private_ray() -> Iterator[None]:
+    earlier_children = set(psutil.Process().children(recursive=True))
+    with ExitStack() as stack:
+        token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+        stack.enter_context(_environment(OFFLINE | token))
+        # Ray has read both of these already.
+        stack.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)
+        ray_constants.ENABLE_RAY_CLUSTER = False
+        stack.callback(AuthenticationTokenLoader.instance().reset_cache)
+        AuthenticationTokenLoader.instance().reset_cache()
+
+        home = stack.enter_context(_scratch_home())
+        stack.callback(_shut_down, earlier_children)
+        with _environment({"HOME": str(home)}):
+            ray.init(
+                "local",
+                include_dashboard=False,
+                labels={_PRIVATE_LABEL: "true"},
+                logging_level=logging.ERROR,
+                log_to_driver=False,
+            )
+        yield
+
+
+@contextmanager
+def _scratch_home() -> Iterator[Path]:
+    """Ray probes cloud metadata addresses unless its home has a bootstrap file. Links lead to the real home."""
+    with tempfile.TemporaryDirectory(prefix="occray-home-") as folder:
+        home = Path(folder)
+        (home / _BOOTSTRAP_CONFIG).write_text("{}")
+        for entry in Path.home().glob(".*"):  # credentials, caches and user-installed packages
+            (home / entry.name).symlink_to(entry)
+        yield home
+
+
+def _shut_down(earlier_children: set[psutil.Process]) -> None:
+    with signal_handlers_kept():
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGINT, signal.SIG_IGN)  # a second Ctrl-C must not cut this short
+        ours = set(psutil.Process().children(recursive=True)) - earlier_children
+        ray.shutdown(wait_for_processes=True)
+        for process in ours:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+@contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    earlier = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(earlier)

@@ -1,0 +1,86 @@
+"""The epoch plan: which faces each step holds, and every random choice for each, as a pure function.
+
+Any step is computed directly, so resuming or changing the number of workers replays nothing,
+and an epoch of any size takes no memory.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from occray.data.split import Split
+from occray.errors import OccrayError
+
+_ORDER, _AUGMENTATION = 0, 1  # independent random streams
+_FEISTEL_ROUNDS = 8
+
+
+@dataclass(frozen=True)
+class Share:
+    """One worker's part of every global batch."""
+
+    rank: int = 0
+    workers: int = 1
+
+    def of(self, batch_size: int) -> range:
+        return range(batch_size * self.rank // self.workers, batch_size * (self.rank + 1) // self.workers)
+
+
+@dataclass(frozen=True)
+class EpochPlan:
+    split: Split
+    batch_size: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        if self.split.faces < self.batch_size:
+            raise OccrayError(
+                f"the store has {self.split.faces} training faces, fewer than a batch of {self.batch_size}; "
+                "lower --train.batch_size."
+            )
+
+    @property
+    def steps_per_epoch(self) -> int:
+        """Only whole batches. The few faces left over are others in each epoch."""
+        return self.split.faces // self.batch_size
+
+    def rows(self, steps: range, share: Share) -> np.ndarray:
+        """(steps, faces of the share) store rows. Steps count from 0 through all epochs."""
+        epochs, batches = np.divmod(np.array(steps), self.steps_per_epoch)
+        positions = batches[:, None] * self.batch_size + np.array(share.of(self.batch_size))
+        for epoch in np.unique(epochs):
+            chosen = epochs == epoch
+            positions[chosen] = shuffled(positions[chosen], self.split.faces, [self.seed, _ORDER, epoch])
+        return self.split.training_rows(positions)
+
+    def uniform(self, step: int, share: Share, draws_per_face: int) -> np.ndarray:
+        """(faces of the share, draws_per_face) float32 in [0, 1), fixed by seed, epoch and position."""
+        epoch, batch = divmod(step, self.steps_per_epoch)
+        places = share.of(self.batch_size)
+        words = -(-draws_per_face // 4)  # a 64-bit word gives four 16-bit draws
+        stream = np.random.PCG64([self.seed, _AUGMENTATION, epoch])
+        stream.advance((batch * self.batch_size + places.start) * words)
+        return stream.random_raw((len(places), words)).view(np.uint16)[:, :draws_per_face] * np.float32(2**-16)
+
+
+def shuffled(positions: np.ndarray, count: int, seed: list[int]) -> np.ndarray:
+    """What stands at `positions` in a random permutation of range(count).
+
+    A Feistel network permutes the next power of four; values past `count` go through it again.
+    """
+    half = max(3, ((count - 1).bit_length() + 1) // 2)
+    keys = np.random.SeedSequence(seed).generate_state(_FEISTEL_ROUNDS, np.uint64)
+    values = positions.astype(np.uint64).ravel()
+    pending = np.arange(len(values))
+    while len(pending):
+        left, right = np.divmod(values[pending], 1 << half)
+        for key in keys:
+            left, right = right, left ^ (_hashed(right + key) >> (64 - half))
+        values[pending] = (left << half) | right
+        pending = pending[values[pending] >= count]
+    return values.astype(np.int64).reshape(positions.shape)
+
+
+def _hashed(values: np.ndarray) -> np.ndarray:
+    values = (values ^ (values >> 30)) * 0xBF58476D1CE4E5B9  # SplitMix64's multipliers
+    return (values ^ (values >> 27)) * 0x94D049BB133111EB

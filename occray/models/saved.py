@@ -1,0 +1,54 @@
+"""model.safetensors: a backbone's weights, with all that is needed to rebuild and feed it."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from occray.atomic import published
+from occray.errors import OccrayError
+from occray.models.backbones import build_backbone
+from occray.settings import ModelSettings
+
+FORMAT_VERSION = 1
+MODEL_FILE = "model.safetensors"
+PREPROCESSING = "aligned face, antialiased linear resize, RGB, NCHW, (x/255-0.5)/0.5"
+
+
+def save_model(run: Path, weights: dict[str, Tensor], settings: ModelSettings) -> None:
+    save_tensors(run / MODEL_FILE, weights, {"model": asdict(settings), "preprocessing": PREPROCESSING})
+
+
+def load_model(run: Path) -> tuple[nn.Module, ModelSettings]:
+    """The backbone of a run folder, on the CPU and in evaluation mode."""
+    file = run / MODEL_FILE if run.is_dir() else run
+    if not file.is_file():
+        raise OccrayError(f"{file} does not exist; give a run folder whose training has finished.")
+    weights, description = load_tensors(file)
+    try:
+        settings = ModelSettings(**description["model"])
+        backbone = build_backbone(settings)
+        backbone.load_state_dict(weights)
+    except (KeyError, TypeError, RuntimeError):
+        raise OccrayError(f"{file} does not hold a whole model; give a run folder.") from None
+    return backbone.eval(), settings
+
+
+def save_tensors(file: Path, tensors: dict[str, Tensor], description: dict) -> None:
+    metadata = {"occray": json.dumps({"format_version": FORMAT_VERSION, **description})}
+    with published(file) as draft:
+        draft.write_bytes(save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, metadata))
+
+
+def load_tensors(file: Path) -> tuple[dict[str, Tensor], dict]:
+    try:
+        with safe_open(file, "pt") as opened:
+            description = json.loads(opened.metadata()["occray"])
+            if description["format_version"] > FORMAT_VERSION:
+                raise OccrayError(f"{file} has format {description['format_version']}; upgrade occray to read it.")
+            return opened.get_tensors(), description
+    except (SafetensorError, KeyError, TypeError, ValueError):
+        raise OccrayError(f"{file} is damaged or was not written by occray; restore or remove it.") from None

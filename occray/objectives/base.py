@@ -1,0 +1,40 @@
+"""An objective takes a batch and gives a loss with its named parts."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from occray.models.backbones import normalise
+
+Losses = dict[str, Tensor]  # scalars: "loss" is minimised, and the others are only logged
+
+
+class Batch(NamedTuple):
+    labels: Tensor  # (n,) int64
+    clean: Tensor  # (n, size, size, 3) uint8 RGB
+    occluded: Tensor | None = None  # the same faces, occluded
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch._make(part if part is None else part.to(device, non_blocking=True) for part in self)
+
+
+class Objective(nn.Module):
+    """Owns all that is trained, so that DDP, the compiler and a checkpoint each see one module."""
+
+    def __init__(self, backbone: nn.Module, head: nn.Module) -> None:
+        super().__init__()
+        self.backbone = backbone
+        self.head = head
+
+    def embed(self, batch: Batch) -> Tensor:
+        """Embeddings of the clean faces and then of any occluded ones, from one pass."""
+        faces = batch.clean if batch.occluded is None else torch.cat([batch.clean, batch.occluded])
+        return self.backbone(normalise(faces)).float()
+
+    def classify(self, embeddings: Tensor, labels: Tensor, weights: dict[str, Tensor] | None = None) -> Tensor:
+        """(n,) cross-entropies, with `weights` standing in for the head's own."""
+        with torch.autocast(embeddings.device.type, enabled=False):  # bf16 is too coarse for scaled cosines
+            logits = torch.func.functional_call(self.head, weights or {}, (embeddings, labels))
+            return functional.cross_entropy(logits, labels, reduction="none")

@@ -1,0 +1,72 @@
+"""A preset picks the network and the schedule; a recipe adds a method to it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from occray.errors import unknown_name
+from occray.settings import (
+    AugmentSettings,
+    BflSettings,
+    HeadSettings,
+    ModelSettings,
+    OcclusionSettings,
+    OptimizerSettings,
+    Settings,
+    TrainSettings,
+    ValidationSettings,
+)
+
+
+def paper() -> Settings:
+    """BFL's Table 1: LightCNN-9 with softmax."""
+    return Settings()
+
+
+def small() -> Settings:
+    """About 20,000 faces within 15 minutes on 2 cores."""
+    return Settings(
+        model=ModelSettings("compact", image_size=56),
+        head=HeadSettings("cosface", scale=32.0, margin=0.25),
+        augment=AugmentSettings(shift=0.04),
+        optimizer=OptimizerSettings("adamw", lr=3e-3, weight_decay=0.4, schedule="cosine", warmup=0.1),
+        train=TrainSettings(epochs=28, checkpoint_every=250),
+        validation=ValidationSettings(every=10),
+    )
+
+
+def tiny() -> Settings:
+    """Seconds, for tests."""
+    parent = small()
+    return replace(
+        parent,
+        model=replace(parent.model, image_size=32, embedding_size=64),
+        train=TrainSettings(epochs=2, batch_size=32, checkpoint_every=100, log_every=5),
+        validation=ValidationSettings(identities=20, pairs=200),
+    )
+
+
+def baseline(preset: Settings) -> Settings:
+    """Clean faces only."""
+    return preset
+
+
+def hybrid(preset: Settings) -> Settings:
+    """BFL's control: each face and an occluded copy, under one plain loss."""
+    return replace(baseline(preset), occlusion=OcclusionSettings())
+
+
+def bfl(preset: Settings) -> Settings:
+    """As hybrid, but only clean faces move the classifier."""
+    return replace(hybrid(preset), bfl=BflSettings())
+
+
+PRESETS: dict[str, Callable[[], Settings]] = {"paper": paper, "small": small, "tiny": tiny}
+RECIPES: dict[str, Callable[[Settings], Settings]] = {"baseline": baseline, "hybrid": hybrid, "bfl": bfl}
+
+
+def recipe_settings(recipe: str, preset: str) -> Settings:
+    if recipe not in RECIPES:
+        raise unknown_name("recipe", recipe, RECIPES)
+    if preset not in PRESETS:
+        raise unknown_name("preset", preset, PRESETS)
+    return replace(RECIPES[recipe](PRESETS[preset]()), recipe=recipe, preset=preset)

@@ -1,0 +1,112 @@
+"""Every setting of a run. The defaults are BFL's paper; `occray.config` enforces the bounds."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from occray.errors import OccrayError
+
+UNIT_REFERENCE_SIZE = 128  # BFL gives its units' sizes for a face of this many pixels
+
+
+def setting(default: Any, description: str, **bounds: float) -> Any:
+    return field(default=default, metadata={"description": description, **bounds})
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    backbone: str = setting("lightcnn9", "the network")
+    image_size: int = setting(128, "side of the network's input, in pixels", ge=16, le=1024)
+    embedding_size: int = setting(256, "length of an embedding", ge=2, le=8192)
+    dropout: float = setting(0.0, "dropout before the embedding layer", ge=0, lt=1)
+
+
+@dataclass(frozen=True)
+class HeadSettings:
+    name: str = setting("softmax", "the classifier; changing it resets scale and margin")
+    scale: float | None = setting(None, "scale of the cosines; null is the head's published value", gt=0)
+    margin: float | None = setting(None, "margin; null is the head's published value", ge=0, le=1.5)
+
+
+@dataclass(frozen=True)
+class AugmentSettings:
+    flip: bool = setting(True, "mirror half of the faces")
+    crop: tuple[float, float] = setting((1.0, 1.0), "least and most of a face's area that a random crop keeps")
+    shift: float = setting(0.0, "largest random shift, as a share of the side", ge=0, le=0.25)
+
+    def __post_init__(self) -> None:
+        if not 0 < self.crop[0] <= self.crop[1] <= 1:
+            raise OccrayError(f"augment.crop is {list(self.crop)}; give a rising range within (0, 1], such as [0.8,1].")
+
+
+@dataclass(frozen=True)
+class OcclusionSettings:
+    sizes: tuple[int, ...] = setting((40, 20, 10), "sides of the units on a 128 px face")
+    counts: tuple[int, ...] = setting((4, 8, 32), "units of each size")
+    delta: int = setting(20, "δ: s.d. of a unit's noise, and its mean's distance from black and white", ge=0, le=127)
+
+    def __post_init__(self) -> None:
+        if len(self.sizes) != len(self.counts):
+            raise OccrayError("occlusion.sizes and occlusion.counts differ in length; give one count for each size.")
+        if not all(1 <= size <= UNIT_REFERENCE_SIZE for size in self.sizes):
+            raise OccrayError(f"occlusion.sizes is {list(self.sizes)}; give sizes from 1 to {UNIT_REFERENCE_SIZE}.")
+        if min(self.counts, default=0) < 0 or not 1 <= sum(self.counts) <= 1024:
+            raise OccrayError(f"occlusion.counts is {list(self.counts)}; give counts that add up to 1 to 1024 units.")
+
+
+@dataclass(frozen=True)
+class BflSettings:
+    occluded_weight: float = setting(0.5, "λ: weight of the occluded faces' loss", ge=0)
+
+
+@dataclass(frozen=True)
+class OptimizerSettings:
+    name: Literal["adam", "adamw", "sgd"] = setting("adam", "adam, adamw, or sgd with momentum 0.9")
+    lr: float = setting(5e-4, "peak learning rate", gt=0, le=1e30)
+    weight_decay: float = setting(0.0, "decay of weights; biases and normalisation have none", ge=0)
+    schedule: Literal["constant", "cosine"] = setting("constant", "constant or cosine, after the warm-up")
+    warmup: float = setting(0.0, "share of all steps over which the rate rises", ge=0, lt=1)
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    epochs: int = setting(20, "passes over the store", ge=1, le=100_000)
+    max_steps: int | None = setting(None, "stop at this step; the schedule still spans all epochs", ge=1)
+    batch_size: int = setting(128, "faces a step over all workers, not counting occluded copies", ge=2)
+    workers: int | None = setting(None, "DDP workers; null is one for each GPU, or one on CPUs", ge=1)
+    cpus_per_worker: float | None = setting(None, "null shares out the free cores", ge=0.1)
+    device: Literal["auto", "cpu", "cuda"] = setting("auto", "auto, cpu or cuda")
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = setting("auto", "auto, fp32, bf16 or fp16")
+    compile: bool | None = setting(None, "torch.compile; null does so if the run is long enough to repay it")
+    checkpoint_every: int = setting(1000, "steps between checkpoints", ge=1)
+    log_every: int = setting(20, "steps between records", ge=1)
+    resource_timeout: float = setting(30.0, "seconds to wait for a given cluster to have room", gt=0)
+
+
+@dataclass(frozen=True)
+class LoaderSettings:
+    on_cpu: bool = setting(False, "keep DALI on the CPU although the model is on a GPU")
+
+
+@dataclass(frozen=True)
+class ValidationSettings:
+    identities: int = setting(100, "identities held out, at most a tenth of the store's; 0 is no validation", ge=0)
+    pairs: int = setting(3000, "most pairs, half of them matches", ge=20, le=100_000)
+    every: int = setting(1, "epochs between validations; the last step always has one", ge=1)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A section that is None belongs to a method that the recipe does not use."""
+
+    recipe: str = "baseline"
+    preset: str = "paper"
+    seed: int = setting(0, "seed of the weights, the order of faces and every augmentation", ge=0, lt=2**32)
+    model: ModelSettings = ModelSettings()
+    head: HeadSettings = HeadSettings()
+    augment: AugmentSettings = AugmentSettings()
+    occlusion: OcclusionSettings | None = None
+    bfl: BflSettings | None = None
+    optimizer: OptimizerSettings = OptimizerSettings()
+    train: TrainSettings = TrainSettings()
+    loader: LoaderSettings = LoaderSettings()
+    validation: ValidationSettings = ValidationSettings()

@@ -1,0 +1,61 @@
+"""What makes a step fast on the hardware at hand, and roughly how long a run takes on it."""
+
+import ctypes
+from dataclasses import dataclass
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from occray.objectives import build_objective
+from occray.objectives.base import Batch
+from occray.settings import Settings
+
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+COMPILING_PAYS_AFTER = 180  # seconds: it costs about a minute and saves about a third
+
+# Rough eager rates, in FLOP/s: enough to tell minutes from hours and days.
+_GPU_RATE = 3e13
+_CORE_RATES = {torch.float32: 7e10, torch.bfloat16: 2e11, torch.float16: 2e10}
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # glibc's malloc.h
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """What one worker has."""
+
+    device: torch.device
+    threads: int
+
+    def dtype(self, precision: str) -> torch.dtype:
+        if precision != "auto":
+            return DTYPES[precision]
+        if self.device.type == "cuda":
+            return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+        return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32  # emulated bf16 is slower
+
+    def seconds_for(self, faces: int, settings: Settings, classes: int) -> float:
+        on_gpu = self.device.type == "cuda"
+        rate = _GPU_RATE if on_gpu else self.threads * _CORE_RATES[self.dtype(settings.train.precision)]
+        return faces * flops_per_face(settings, classes) / rate
+
+    def tune_process(self) -> None:
+        torch.set_num_threads(self.threads)
+        if self.device.type == "cuda":
+            torch.backends.cudnn.benchmark = True
+            torch.set_float32_matmul_precision("high")
+        else:
+            # By default each large activation is a fresh mmap, and its page faults take a sixth of the step.
+            libc = ctypes.CDLL(None)
+            libc.mallopt(_M_MMAP_MAX, 0)
+            libc.mallopt(_M_TRIM_THRESHOLD, -1)
+
+
+def flops_per_face(settings: Settings, classes: int) -> float:
+    """Forward and backward, counted without computing anything."""
+    size = settings.model.image_size
+    with torch.device("meta"), FlopCounterMode(display=False) as counter:
+        faces = torch.empty(2, size, size, 3, dtype=torch.uint8)
+        batch = Batch(torch.empty(2, dtype=torch.int64), faces, faces if settings.occlusion else None)
+        objective = build_objective(settings, classes)
+        objective.head(objective.embed(batch)[:2], batch.labels)
+    return 3 * counter.get_total_flops() / 2

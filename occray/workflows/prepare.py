@@ -1,0 +1,92 @@
+"""From identity folders to a store, on Ray Data."""
+
+import hashlib
+import pickle
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import ray
+
+from occray.atomic import published
+from occray.cluster.session import ray_session
+from occray.data.files import FileTree, open_tree
+from occray.data.sources.folders import Source, identity_folders
+from occray.data.store import MANIFEST, REJECTED, Manifest, Store
+from occray.data.writing import Shard, finish_store, write_shard
+from occray.errors import OccrayError
+from occray.progress import counted
+from occray.workflows.paths import output_path
+
+LEAST_SHARD_IMAGES = 2048
+MOST_SHARDS = 512  # a reader keeps each one open
+REJECTS_SHOWN = 10
+
+
+def prepare(source: str | Path, store: str | Path) -> Manifest:
+    """Decode every image of `source`, a folder or zip of identity folders, and publish the whole ones as `store`.
+
+    The rest are listed with their reasons in `store`/rejected.jsonl. Repeating a finished call changes nothing.
+    """
+    tree, store = open_tree(Path(source).resolve()), output_path(store)
+    listing = tree.listing()
+    signature = hashlib.sha256(ascii(listing).encode()).hexdigest()
+    if store.exists() and (store.is_file() or any(store.iterdir())):
+        return _already_prepared(store, signature)
+
+    found = identity_folders(tree.path, list(listing))
+    with published(store) as draft:
+        draft.mkdir()
+        with ray_session():
+            shards = _write_shards(tree.path, signature, list(found.identity_of), draft)
+        finish_store(draft, found, shards, signature)
+    manifest = Store(store).manifest
+    _report(store, manifest, found, shards)
+    return manifest
+
+
+def _already_prepared(store: Path, signature: str) -> Manifest:
+    if not (store / MANIFEST).is_file():
+        raise OccrayError(f"{store} exists and is not a store; choose a new or empty folder.")
+    existing = Store(store)
+    if existing.manifest.source_signature != signature:
+        raise OccrayError(f"{store} is a store of other files; choose another folder, or remove it first.")
+    existing.check_whole()
+    print(f"{store} already holds these {existing.manifest.images:,} faces.")
+    return existing.manifest
+
+
+def _write_shards(source: Path, signature: str, names: list[str], folder: Path) -> list[Shard]:
+    size = max(LEAST_SHARD_IMAGES, -(-len(names) // MOST_SHARDS))
+    chunks = [ray.put(names[first : first + size]) for first in range(0, len(names), size)]
+
+    def write(row: dict[str, Any]) -> dict[str, Any]:
+        tree = _open_once(source, signature)
+        shard = write_shard(folder / f"part-{row['id']}", tree, ray.get(chunks[row["id"]]))
+        return {"id": row["id"], "shard": pickle.dumps(shard)}
+
+    dataset = ray.data.range(len(chunks), override_num_blocks=len(chunks)).map(write)
+    dataset.context.enable_progress_bars = False
+    shards = {}
+    for row in counted(dataset.iter_rows(), len(chunks), f"Checking {len(names):,} images"):
+        shards[row["id"]] = pickle.loads(row["shard"])
+    return [shards[number] for number in sorted(shards)]
+
+
+@lru_cache(maxsize=1)
+def _open_once(source: Path, signature: str) -> FileTree:
+    """A large zip's directory takes seconds to read. `signature` tells a changed source from the cached one."""
+    return open_tree(source)
+
+
+def _report(store: Path, manifest: Manifest, found: Source, shards: list[Shard]) -> None:
+    print(f"Stored {manifest.images:,} faces of {manifest.identities:,} identities in {store}")
+    if found.other_files:
+        print(f"Passed over {found.other_files:,} files whose names are not those of images.")
+    if oblong := sum(count for shard in shards for (width, height), count in shard.sizes.items() if width != height):
+        print(f"{oblong:,} faces are not square, and training will stretch them. It expects aligned, square crops.")
+    if manifest.rejected:
+        print(f"Rejected {manifest.rejected:,} images, all listed in {store / REJECTED}:")
+        rejected = found.rejected | {name: reason for shard in shards for name, reason in shard.rejected.items()}
+        for name, reason in sorted(rejected.items())[:REJECTS_SHOWN]:
+            print(f"  {name!r}: {reason}")
