@@ -25,12 +25,12 @@ def paper() -> Settings:
 def small() -> Settings:
     """About 20,000 faces within 15 minutes on 2 cores."""
     return Settings(
-        model=ModelSettings("compact", image_size=56),
-        head=HeadSettings("cosface", scale=32.0, margin=0.25),
+        model=ModelSettings("compact", image_size=56, dropout=0.15),
+        head=HeadSettings("cosface", scale=20.0, margin=0.3),
         augment=AugmentSettings(shift=0.04),
-        optimizer=OptimizerSettings("adamw", lr=3e-3, weight_decay=0.4, schedule="cosine", warmup=0.1),
-        train=TrainSettings(epochs=28, checkpoint_every=250),
-        validation=ValidationSettings(every=10),
+        optimizer=OptimizerSettings("adamw", lr=6e-3, weight_decay=0.4, schedule="cosine", warmup=0.1),
+        train=TrainSettings(epochs=36, checkpoint_every=250),
+        validation=ValidationSettings(every=12),
     )
 
 

@@ -1,13 +1,10 @@
 """The CPU time that a face and its occluded copy cost, over all processes, beside two DataLoaders."""
 
-import os
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
-from statistics import median
-from typing import Any
 
 import cv2
 import numpy as np
@@ -27,63 +24,83 @@ from occray.occlusion.units import Units
 from occray.settings import OcclusionSettings
 
 IMAGE_SIZE, BATCH_SIZE = 112, 128
-ROUNDS = 5
+TURNS = 5
+WARM_UP_SECONDS = 4
 MOST_FACES_IN_MEMORY = 100_000  # for the baselines
-ENDLESS = 200_000  # steps: more than any round can use, so that every loader is still reading ahead when it ends
+ENDLESS = 10**9  # steps
 
 
-def bench_loader(data: str | Path, seconds: float = 10.0) -> dict[str, dict[str, float]]:
-    """Run BFL's loading at 112 px through "occray", "usual" and "tuned", each for `seconds` after a warm-up.
+def bench_loader(data: str | Path, seconds: float = 20.0) -> dict[str, dict[str, float]]:
+    """Give `cpu_us_per_face` and `faces_per_second` of "occray", "usual" and "tuned" for BFL at 112 px.
 
-    Each gets the medians over five rounds of `cpu_us_per_face` and `faces_per_second`.
+    Each has one decoding thread or process and runs for `seconds`. They take turns, so that a change in the
+    machine's speed meets all three.
     """
     if not 0 < seconds <= 600:
         raise OccrayError(f"the time is {seconds} seconds; give more than 0 and at most 600.")
     store = Store(Path(data).resolve())
     settings = resolve_settings("bfl", overrides={"model.image_size": IMAGE_SIZE})
     plan = EpochPlan(hold_out(store.identity, 0), min(BATCH_SIZE, store.manifest.images), settings.seed)
-    cores = len(os.sched_getaffinity(0))
 
-    with ray_session(private=True):  # a given cluster's processes could not be counted
-        ours = load_batches(settings, store, plan, Share(), range(ENDLESS), torch.device("cpu"), cores)
-        results = {"occray": _measure(ours, plan.batch_size, seconds)}
-        ours.close()
-
-    rng, occlusion = np.random.default_rng(0), OcclusionSettings()
-    rows = rng.permutation(store.manifest.images)[:MOST_FACES_IN_MEMORY]
-    faces = store.read(rows), store.identity[rows], Units(occlusion, IMAGE_SIZE, settings.seed)
-    cv2.setNumThreads(0)
-
-    def order() -> Any:
-        return (rng.integers(len(rows), size=plan.batch_size).tolist() for _ in range(ENDLESS))
-
-    usual = DataLoader(UsualFaces(*faces, occlusion.delta), batch_sampler=order(), num_workers=cores)
-    tuned = DataLoader(TunedFaces(*faces), sampler=order(), batch_size=None, num_workers=cores)
-    return results | {
-        "usual": _measure(usual, plan.batch_size, seconds),
-        "tuned": _measure(tuned, plan.batch_size, seconds),
+    # These fork, so they start before Ray and DALI have threads.
+    baselines = {name: _Contestant(loader) for name, loader in _baselines(store, plan.batch_size).items()}
+    others = [process for baseline in baselines.values() for process in baseline.processes]
+    batches = load_batches(settings, store, plan, Share(), range(ENDLESS), torch.device("cpu"), threads=1)
+    with ray_session(private=True), closing(batches):  # a given cluster's processes could not be counted
+        contestants = {"occray": _Contestant(batches, not_its_own=others), **baselines}
+        for contestant in contestants.values():
+            contestant.take_turn(min(seconds, WARM_UP_SECONDS))
+        turns = np.array([[each.take_turn(seconds / TURNS) for each in contestants.values()] for _ in range(TURNS)])
+    return {
+        name: {
+            "cpu_us_per_face": 1e6 * cpu / count / plan.batch_size,
+            "faces_per_second": count * plan.batch_size / wall,
+        }
+        for name, (count, cpu, wall) in zip(contestants, turns.sum(axis=0).tolist(), strict=True)
     }
 
 
-def _measure(loader: Iterable, batch_size: int, seconds: float) -> dict[str, float]:
-    batches = iter(loader)
-    for _ in islice(batches, 10):
-        pass
-    rounds = []
-    for _ in range(1 + ROUNDS):  # the first is the warm-up
-        faces, cpu_before, began = 0, _cpu_seconds(), time.perf_counter()
-        while (elapsed := time.perf_counter() - began) < seconds / ROUNDS or not faces:
-            next(batches)
-            faces += batch_size
-        rounds.append((1e6 * (_cpu_seconds() - cpu_before) / faces, faces / elapsed))
-    costs, rates = zip(*rounds[1:], strict=True)
-    return {"cpu_us_per_face": median(costs), "faces_per_second": median(rates)}
+def _baselines(store: Store, batch_size: int) -> dict[str, DataLoader]:
+    rng, occlusion = np.random.default_rng(0), OcclusionSettings()
+    rows = rng.permutation(store.manifest.images)[:MOST_FACES_IN_MEMORY]
+    faces = store.read(rows).to_pylist(), store.identity[rows], Units(occlusion, IMAGE_SIZE, seed=0)
+    cv2.setNumThreads(0)
+
+    def order() -> Iterator[list[int]]:
+        return (rng.integers(len(rows), size=batch_size).tolist() for _ in range(ENDLESS))
+
+    return {
+        "usual": DataLoader(UsualFaces(*faces, occlusion.delta), batch_sampler=order(), num_workers=1),
+        "tuned": DataLoader(TunedFaces(*faces), sampler=order(), batch_size=None, num_workers=1),
+    }
 
 
-def _cpu_seconds() -> float:
-    """User and system time of this process and all its descendants, living or ended."""
-    total = 0.0
-    for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
-        with suppress(psutil.NoSuchProcess):
-            total += sum(process.cpu_times()[:4])
-    return total
+class _Contestant:
+    """A running loader. A baseline owns the process that it forked, and occray all the others."""
+
+    def __init__(self, loader: Iterable, not_its_own: list[psutil.Process] | None = None) -> None:
+        before = set(psutil.Process().children())
+        self._batches = iter(loader)
+        self.processes = set(psutil.Process().children()) - before
+        self._not_its_own = not_its_own
+        for _ in islice(self._batches, 2):
+            pass
+
+    def take_turn(self, seconds: float) -> tuple[int, float, float]:
+        """Batches, CPU seconds and seconds."""
+        count, cpu_before, began = 0, self._cpu_seconds(), time.perf_counter()
+        while (elapsed := time.perf_counter() - began) < seconds or not count:
+            next(self._batches)
+            count += 1
+        time.sleep(0.4)  # it prefetches as much as it found ready, and that is part of its cost
+        return count, self._cpu_seconds() - cpu_before, elapsed
+
+    def _cpu_seconds(self) -> float:
+        """User and system time, with that of ended children."""
+        if self._not_its_own is not None:
+            self.processes = set(psutil.Process().children(recursive=True)).difference(self._not_its_own)
+        total = 0.0
+        for process in [psutil.Process(), *self.processes]:
+            with suppress(psutil.NoSuchProcess):
+                total += sum(process.cpu_times()[:4])
+        return total

@@ -1,6 +1,7 @@
 """The `occray` command: parsing and printing only."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -34,6 +35,7 @@ def main(argv: Sequence[str] | None = None, **defaults: str) -> None:
         commands.choices[arguments.command].error(f"unrecognized arguments: {' '.join(rest)}")
     arguments.settings = rest
 
+    os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"  # no stray thread may start a Ray without our switches
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # a job's log is a pipe
     try:
         COMMANDS[arguments.command].run(arguments)

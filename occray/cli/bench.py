@@ -11,7 +11,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     benchmarks = parser.add_subparsers(dest="benchmark", required=True, metavar="BENCHMARK")
     loader = benchmarks.add_parser("loader", help="CPU time to decode and occlude a face")
     loader.add_argument("--data", required=True, metavar="STORE", help="made by `occray prepare`")
-    loader.add_argument("--seconds", type=float, default=10.0, help="time for each loader (default: 10)")
+    loader.add_argument("--seconds", type=float, default=20.0, help="time for each loader (default: 20)")
     loader.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
 
 

@@ -51,19 +51,24 @@ class Store:
     def table(self, name: str) -> pa.Table:
         return self._map(name)[1]
 
-    def read(self, rows: np.ndarray) -> list[bytes]:
+    def read(self, rows: np.ndarray) -> pa.LargeBinaryArray:
         shards = np.searchsorted(self._first_rows, rows, side="right") - 1
         spans = np.empty((len(rows), 2), np.int64)
         for shard in np.unique(shards):
             chosen = shards == shard
             _, offsets, base = self._shards[shard]
             spans[chosen] = base + offsets[(rows[chosen] - self._first_rows[shard])[:, None] + [0, 1]]
-        files = [self._shards[shard][0] for shard in shards.tolist()]
-        requests = list(zip(files, *spans.T.tolist(), strict=True))
-        for file, start, end in requests:  # a cold disk gets them all at once
+        files = [file for file, _, _ in self._shards]
+        requests = list(zip(shards.tolist(), *spans.T.tolist(), strict=True))
+        for shard, start, end in requests:  # a cold disk gets them all at once
             page = start - start % mmap.PAGESIZE
-            file.madvise(mmap.MADV_WILLNEED, page, end - page)
-        return [file[start:end] for file, start, end in requests]
+            files[shard].madvise(mmap.MADV_WILLNEED, page, end - page)
+        bounds = np.cumsum(np.append(0, spans[:, 1] - spans[:, 0]))
+        content = pa.allocate_buffer(bounds[-1])  # from Arrow's pool, whose pages are already mapped
+        target, sources = memoryview(content).cast("B"), [memoryview(file) for file in files]
+        for (shard, start, end), at in zip(requests, bounds.tolist(), strict=False):
+            target[at : at + end - start] = sources[shard][start:end]
+        return pa.Array.from_buffers(pa.large_binary(), len(rows), [None, pa.py_buffer(bounds), content])
 
     def check_whole(self) -> None:
         """Find a missing or cut shard now, not hours into a run."""

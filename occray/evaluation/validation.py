@@ -26,7 +26,7 @@ class Validation:
 
     @cached_property
     def _views(self) -> list[ViewBatch]:
-        encoded = self._store.read(self._rows)
+        encoded = self._store.read(self._rows).to_pylist()
         occluders = drawn_occluders()
         return list(view_batches(self._pairs, lambda face: decode(encoded[face]), occluders, self._image_size, seed=0))
 

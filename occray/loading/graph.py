@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from nvidia.dali import Pipeline, fn, types
+from nvidia.dali.tensors import TensorListCPU
 
 from occray.objectives.base import Batch
 from occray.occlusion.units import Units
@@ -29,7 +30,8 @@ class FaceGraph:
 
     def inputs(self, encoded: list[np.ndarray], labels: np.ndarray, uniform: np.ndarray) -> Inputs:
         """Turn each face's (draws_per_face,) uniform draws into the operators' arguments."""
-        inputs = {"encoded": encoded, "labels": labels, **self._geometry(uniform[:, :GEOMETRY_DRAWS])}
+        faces = TensorListCPU(encoded)  # given a plain list, DALI would inspect each face in Python
+        inputs = {"encoded": faces, "labels": labels, **self._geometry(uniform[:, :GEOMETRY_DRAWS])}
         if self.units:
             in_atlas, on_face = self.units.anchors(uniform[:, GEOMETRY_DRAWS:])
             face = np.zeros((len(labels), 1, 2), np.int32)  # each paste begins with the whole face
@@ -75,7 +77,9 @@ class FaceGraph:
         return {"roi_start": start, "roi_end": end}
 
     def _occlude(self, faces: Any, units: Units, fed: Inputs) -> Any:
-        atlas = types.Constant(units.atlas, layout="HWC", device=faces.device)
+        # DALI takes a constant one number at a time, so packing four bytes in each saves seconds at the start.
+        packed = types.Constant(units.atlas.reshape(-1).view(np.int32), device=faces.device)
+        atlas = fn.reinterpret(packed, dtype=types.UINT8, shape=units.atlas.shape, layout="HWC")
         for paste, chosen in enumerate(self._pastes()):
             sides = np.array([self.size, *units.sides[chosen]], np.int32)
             faces = fn.multi_paste(

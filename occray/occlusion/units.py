@@ -5,7 +5,7 @@ import numpy as np
 from occray.settings import UNIT_REFERENCE_SIZE, OcclusionSettings
 
 FULL_NOISE_SIZE = 112  # below this, noise shrinks with the face, as resizing would shrink it
-BAND_SLACK = (16, 96)  # rows and columns by which a unit can slide within its band
+BAND_SLACK = (16, 96)  # about how far a unit can slide within its band, down and across
 DRAWS_PER_UNIT = 5
 
 
@@ -17,20 +17,21 @@ class Units:
         self.draws_per_face = DRAWS_PER_UNIT * len(self.sides)
 
         means = np.arange(settings.delta, 256 - settings.delta)
-        self._band_height, width = (int(self.sides.max()) + slack for slack in BAND_SLACK)
+        self._band_height, width = (int(self.sides.max()) // 4 * 4 + slack for slack in BAND_SLACK)
         noise = np.random.default_rng(seed).standard_normal((len(means), self._band_height, width), np.float32)
         grey = means[:, None, None] + noise * settings.delta * min(1, image_size / FULL_NOISE_SIZE)
         self.atlas = np.rint(grey).clip(0, 255).astype(np.uint8).reshape(-1, width, 1).repeat(3, axis=2)
 
-        # (5, units): how many choices a unit has of band, of (y, x) in the band and of (y, x) on the face
-        room = np.array([self._band_height, width, image_size, image_size])[:, None] - self.sides + 1
-        self._choices = np.vstack([np.full(len(self.sides), len(means)), room]).astype(np.float32)
+        # (2, units, 2): the places (y, x) that a unit can take in a band, and on the face
+        room = np.array([[self._band_height, width], [image_size, image_size]])[:, None] - self.sides[:, None] + 1
+        self._choices = np.append(room, np.full(len(self.sides), len(means))).astype(np.float32)  # then its bands
 
     def anchors(self, uniform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From (faces, draws_per_face) uniform draws to top-left corners in the atlas and on the face.
 
         Both are (faces, units, 2) int32, as (y, x).
         """
-        chosen = (uniform.reshape(len(uniform), *self._choices.shape) * self._choices).astype(np.int32)
-        band, band_y, band_x, y, x = chosen.transpose(1, 0, 2)
-        return np.stack([band * self._band_height + band_y, band_x], axis=2), np.stack([y, x], axis=2)
+        chosen, units = (uniform * self._choices).astype(np.int32), len(self.sides)
+        in_atlas, on_face = chosen[:, : 4 * units].reshape(-1, 2, units, 2).swapaxes(0, 1)
+        in_atlas[..., 0] += chosen[:, 4 * units :] * self._band_height
+        return in_atlas, on_face

@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -67,9 +68,11 @@ def _write_shards(source: Path, signature: str, names: list[str], folder: Path) 
 
     dataset = ray.data.range(len(chunks), override_num_blocks=len(chunks)).map(write)
     dataset.context.enable_progress_bars = False
-    shards = {}
-    for row in counted(dataset.iter_rows(), len(chunks), f"Checking {len(names):,} images"):
-        shards[row["id"]] = pickle.loads(row["shard"])
+    with closing(
+        iter(dataset.iter_batches(batch_size=1, prefetch_batches=0))
+    ) as done:  # Ray Data's thread must end before Ray does
+        batches = counted(done, len(chunks), f"Checking {len(names):,} images")
+        shards = {batch["id"][0]: pickle.loads(batch["shard"][0]) for batch in batches}
     return [shards[number] for number in sorted(shards)]
 
 

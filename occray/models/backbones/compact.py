@@ -1,12 +1,12 @@
-"""A residual network of ten convolutions, sized for training on CPUs."""
+"""A residual network of six convolutions, sized for training on CPUs."""
 
 from torch import Tensor, nn
 
 from occray.models.backbones.base import StagedBackbone, conv_bn, halved
 from occray.settings import ModelSettings
 
-WIDTHS = (32, 64, 128, 192)
-BLOCKS = (0, 1, 1, 1)
+WIDTHS = (32, 64, 128, 256)
+BLOCKS = (0, 0, 1, 0)  # for the same CPU time, more epochs beat more depth
 
 
 class Residual(nn.Module):

@@ -1,0 +1,36 @@
+import pytest
+
+from occray.cluster.resources import Allocation, allocate, plan_allocation
+from occray.errors import OccrayError
+from occray.settings import TrainSettings
+
+GPU_CLUSTER = [{"CPU": 4}, {"CPU": 16, "GPU": 4}, {"CPU": 16, "GPU": 4}]
+
+
+@pytest.mark.parametrize(
+    ("train", "nodes", "expected"),
+    [
+        (TrainSettings(), [{"CPU": 2}], Allocation(1, 2, gpu=False)),
+        (TrainSettings(workers=2), [{"CPU": 2}], Allocation(2, 1, gpu=False)),
+        (TrainSettings(workers=3), [{"CPU": 2}], Allocation(3, 0.5, gpu=False)),
+        (TrainSettings(), GPU_CLUSTER, Allocation(8, 4, gpu=True)),
+        (TrainSettings(workers=1), GPU_CLUSTER, Allocation(1, 8, gpu=True)),
+        (TrainSettings(device="cpu"), GPU_CLUSTER, Allocation(1, 16, gpu=False)),
+    ],
+)
+def test_workers_fit_the_nodes(train, nodes, expected):
+    assert plan_allocation(train, nodes, free_cpus=sum(node["CPU"] for node in nodes)) == expected
+
+
+@pytest.mark.usefixtures("ray_cluster")
+@pytest.mark.parametrize(
+    ("train", "message"),
+    [
+        (TrainSettings(workers=5000, batch_size=10_000), "needs 5000 workers"),
+        (TrainSettings(workers=64, device="cuda"), "and a GPU each"),
+        (TrainSettings(workers=2, batch_size=3), "fewer than two faces"),
+    ],
+)
+def test_what_cannot_be_met_is_an_error(train, message):
+    with pytest.raises(OccrayError, match=message):
+        allocate(train)

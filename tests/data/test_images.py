@@ -1,0 +1,74 @@
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from occray.data.drawn_faces import draw_face
+from occray.data.files import UnreadableImageError
+from occray.data.images import decode, storable
+from tests.helpers import encode, through_graph, tiny
+
+FACE = draw_face(0, 1)
+GREY = FACE.convert("L")
+TURNED = Image.Exif()
+TURNED[274] = 6
+DEEP = np.asarray(FACE).astype(np.uint16) * 257
+KEPT = {
+    "jpeg": (encode(FACE, "JPEG", quality=95), FACE),
+    "progressive": (encode(FACE, "JPEG", quality=95, progressive=True), FACE),
+    "grey jpeg": (encode(GREY, "JPEG", quality=95), GREY),
+    "png": (encode(FACE), FACE),
+    "bmp": (encode(FACE, "BMP"), FACE),
+    "grey bmp": (encode(GREY, "BMP"), GREY),
+}
+CONVERTED = {
+    "cmyk": (encode(FACE.convert("CMYK"), "JPEG", quality=95), FACE),
+    "rgba": (encode(FACE.convert("RGBA")), FACE),
+    "palette": (encode(FACE.quantize()), FACE),
+    "16-bit grey": (encode(np.asarray(GREY).astype(np.uint16) * 257), GREY),
+    "16-bit colour": (cv2.imencode(".png", DEEP[..., ::-1])[1].tobytes(), FACE),
+    "webp": (encode(FACE, "WEBP", lossless=True), FACE),
+    "exif": (encode(FACE.rotate(90), "JPEG", quality=95, exif=TURNED), FACE),
+}
+
+
+@pytest.mark.parametrize("kind", KEPT | CONVERTED)
+def test_dali_and_evaluation_see_the_picture_that_was_saved(kind):
+    encoded, picture = (KEPT | CONVERTED)[kind]
+    stored, size = storable(encoded)
+    assert (stored == encoded) == (kind in KEPT)
+    assert size == (112, 112)
+    settings = tiny("baseline", model__image_size=112, augment__flip=False, augment__shift=0)
+    by_dali = through_graph(settings, [stored]).clean[0].numpy().astype(int)
+    assert np.abs(by_dali - np.asarray(decode(encoded))).max() <= 1
+    assert np.abs(by_dali - np.asarray(picture.convert("RGB"))).mean() < 3
+
+
+@pytest.mark.parametrize(
+    ("encoded", "reason"),
+    [
+        (b"", "empty"),
+        (b"<html>404</html>", "not an image"),
+        (KEPT["jpeg"][0][:2000], "damaged"),
+        (KEPT["png"][0][:2000], "damaged"),
+        (encode(Image.new("1", (6000, 6000))), "25,000,000 pixels"),
+    ],
+    ids=["empty", "text", "cut jpeg", "cut png", "huge"],
+)
+def test_unusable_images_get_a_reason(encoded, reason):
+    with pytest.raises(UnreadableImageError, match=reason):
+        storable(encoded)
+
+
+@pytest.mark.parametrize("kind", ["jpeg", "progressive", "png", "bmp"])
+def test_dali_decodes_every_damaged_file_that_is_accepted(kind):
+    rng, accepted = np.random.default_rng(0), []
+    for _ in range(300):
+        damaged = np.frombuffer(KEPT[kind][0], np.uint8).copy()
+        reach = rng.choice([60, 700, len(damaged)])  # headers most of all
+        damaged[rng.integers(reach, size=2) * rng.choice([1, 1, -1])] = rng.integers(256, size=2)
+        try:
+            accepted.append(storable(damaged[: len(damaged) - rng.choice([0, 0, 2, 12])].tobytes())[0])
+        except UnreadableImageError:
+            continue
+    assert len(through_graph(tiny("baseline"), accepted).clean) == len(accepted) > 0

@@ -1,0 +1,16 @@
+import pytest
+
+from occray.data.split import hold_out
+from occray.loading import feed
+from occray.loading.plan import EpochPlan, Share
+
+
+@pytest.mark.usefixtures("ray_cluster")
+@pytest.mark.parametrize("share", [Share(), Share(2, 3)])
+def test_ray_data_delivers_the_plan_in_order_across_windows_and_epochs(store, share, monkeypatch):
+    monkeypatch.setattr(feed, "WINDOW_BYTES", 200_000)
+    plan, steps = EpochPlan(hold_out(store.identity, 4), 16, seed=1), range(13, 40)
+    batches = feed.encoded_batches(store, plan, share, steps)
+    for (faces, labels), rows in zip(batches, plan.rows(steps, share), strict=True):
+        assert [face.tobytes() for face in faces] == store.read(rows).to_pylist()
+        assert labels.tolist() == plan.split.labels(store.identity[rows]).tolist()

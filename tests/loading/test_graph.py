@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+import torch
+from nvidia.dali import backend
+
+from occray.data.drawn_faces import draw_face
+from occray.data.images import decode, network_input
+from occray.loading.graph import FaceGraph
+from tests.helpers import CPU, DEVICES, encode, graph_inputs, through_graph, tiny
+
+RED = encode(np.full((112, 112, 3), (255, 0, 0), np.uint8))  # no unit has this colour
+RAMPS = encode(np.stack([*2 * np.indices((112, 112)), np.zeros((112, 112))], axis=2).astype(np.uint8))
+FACES = [encode(draw_face(person, 1), "JPEG", quality=90) for person in range(16)]
+GRAPHS = {"flip": {"model__image_size": 112, "augment__shift": 0}, "crop": {"augment__crop": [0.6, 1]}}
+
+
+def units_on_red(faces, device=CPU, **overrides):
+    """The occluded faces' grey values, and where units lie."""
+    occluded = through_graph(tiny(**overrides), [RED] * faces, device).occluded.cpu().numpy()
+    covered = (occluded != (255, 0, 0)).any(axis=3)
+    assert (occluded[covered] == occluded[covered][:, :1]).all()
+    return occluded[..., 0], covered
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("size", [128, 112])
+def test_units_cover_what_the_paper_says(size, device):
+    share = units_on_red(1000, device, model__image_size=size)[1].mean(axis=(1, 2))
+    assert share.mean() == pytest.approx(0.514, abs=0.012)
+    assert share.std() == pytest.approx(0.036, abs=0.004)
+    assert (share < 0.6).mean() > 0.975
+
+
+@pytest.mark.parametrize(("size", "side", "noise"), [(128, 40, 20), (56, 18, 10)])
+def test_a_unit_is_a_whole_square_of_noise_around_a_uniform_mean(size, side, noise):
+    grey, covered = units_on_red(1500, model__image_size=size, occlusion__sizes=[40], occlusion__counts=[1])
+    assert (covered.sum(axis=(1, 2)) == side**2).all()
+    units = grey[covered].reshape(1500, side, side).astype(float)
+    means = units.mean(axis=(1, 2))
+    assert np.quantile(means, [0, 0.25, 0.5, 0.75, 1]) == pytest.approx(np.linspace(20, 235, 5), abs=7)
+    residuals = (units - means[:, None, None])[abs(means - 128) < 50]
+    assert residuals.std() == pytest.approx(noise, rel=0.02)
+    assert abs((residuals[:, 1:] * residuals[:, :-1]).mean()) < 0.02 * noise**2
+    assert len(np.unique(units, axis=0)) > 0.99 * 1500
+    for corners in (covered.any(axis=2).argmax(axis=1), covered.any(axis=1).argmax(axis=1)):
+        assert set(corners) == set(range(size - side + 1))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("counts", [[4, 8, 32], [1, 2, 140]])
+def test_the_copy_is_the_clean_face_under_the_planned_units(counts, device):
+    settings = tiny(model__image_size=64, augment__crop=[0.7, 1], occlusion__counts=counts)
+    batch, graph = through_graph(settings, FACES, device).to(CPU), FaceGraph(settings, 112)
+    uniform = np.random.default_rng(0).integers(2**16, size=(len(FACES), graph.draws_per_face)) / 2**16
+    expected = batch.clean.numpy().copy()
+    for face, in_atlas, on_face in zip(expected, *graph.units.anchors(uniform[:, 6:].astype(np.float32)), strict=True):
+        for side, (top, left), (y, x) in zip(graph.units.sides, in_atlas, on_face, strict=True):
+            face[y : y + side, x : x + side] = graph.units.atlas[top : top + side, left : left + side]
+    assert np.array_equal(batch.occluded.numpy(), expected)
+
+
+@pytest.mark.parametrize("size", [112, 56, 128])
+def test_training_sees_what_evaluation_sees_and_half_of_it_mirrored(size):
+    clean = through_graph(tiny(model__image_size=size, augment__shift=0), FACES[:1] * 200).clean.numpy().astype(int)
+    expected = network_input(decode(FACES[0]), size)
+    plain, mirrored = (np.abs(clean - view).mean(axis=(1, 2, 3)) < 0.5 for view in (expected, expected[:, ::-1]))
+    assert (plain ^ mirrored).all()
+    assert 0.4 < mirrored.mean() < 0.6
+
+
+def test_a_crop_keeps_a_uniform_share_of_the_area():
+    settings = tiny("baseline", model__image_size=112, augment__crop=[0.6, 1], augment__shift=0, augment__flip=False)
+    clean = through_graph(settings, [RAMPS] * 400).clean.numpy().astype(float)
+    height, width = (clean[:, -1, 0, 0] - clean[:, 0, 0, 0]) / 222, (clean[:, 0, -1, 1] - clean[:, 0, 0, 1]) / 222
+    assert height == pytest.approx(width, abs=0.02)
+    assert np.quantile(height * width, [0, 0.5, 1]) == pytest.approx([0.6, 0.8, 1], abs=0.03)
+
+
+def test_a_shift_moves_the_face_by_at_most_its_setting():
+    settings = tiny("baseline", model__image_size=112, augment__shift=0.1, augment__flip=False)
+    moved = through_graph(settings, [RAMPS] * 400).clean.numpy()[:, 56, 56, :2] / 2 - 56
+    assert np.quantile(moved, [0, 0.5, 1]) == pytest.approx([-11.2, 0, 11.2], abs=1)
+
+
+def test_a_batch_is_not_overwritten_by_later_ones():
+    graph = FaceGraph(tiny(), 112)
+    feed = (graph_inputs(graph, FACES, seed) for seed in range(8))
+    batches = list(graph.batches(feed, CPU, threads=1))
+    assert len(batches) == 8
+    assert torch.equal(batches[0].occluded, through_graph(tiny(), FACES, seed=0).occluded)
+
+
+@pytest.mark.parametrize("kind", GRAPHS)
+def test_one_decode_serves_both_copies_and_every_operator_has_a_gpu_version(kind):
+    graph = FaceGraph(tiny(**GRAPHS[kind]), 112)
+    pipeline = graph.pipeline(iter([graph_inputs(graph, FACES)]), CPU, threads=1)
+    pipeline.build()
+    operators = [operator._op.schema_name for operator in pipeline._ops]
+    assert operators.count("decoders__Image") == 1
+    assert "decoders__Image" in backend.RegisteredMixedOps()
+    assert {"MultiPaste"} < set(operators) - {"decoders__Image"} <= set(backend.RegisteredGPUOps())
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("kind", GRAPHS)
+def test_the_gpu_gives_the_cpus_batch_up_to_the_decoders_rounding(kind):
+    on_cpu, on_gpu = (through_graph(tiny(**GRAPHS[kind]), FACES, device) for device in (CPU, torch.device("cuda", 0)))
+    for expected, found in zip(on_cpu, on_gpu, strict=True):
+        assert found.is_cuda
+        assert (found.cpu().float() - expected.float()).abs().mean() < 2

@@ -1,0 +1,106 @@
+import copy
+
+import pytest
+import torch
+
+from occray.errors import OccrayError
+from occray.objectives import build_objective
+from occray.settings import OptimizerSettings
+from occray.training.checkpoint import Checkpoints
+from occray.training.loop import Outputs, run_loop
+from occray.training.optimizer import learning_rate
+from occray.training.step import TrainStep
+from tests.helpers import CPU, DEVICES, random_batch, tiny
+
+
+def new_step(settings, device=CPU, seed=0, **options):
+    torch.manual_seed(seed)
+    return TrainStep(build_objective(settings, classes=5), settings.optimizer, 6, device, **options)
+
+
+def poison(update):
+    """Makes the first layer overflow, until the returned hook is removed."""
+    first = next(module for module in update.objective.modules() if isinstance(module, torch.nn.Conv2d))
+    return first.register_forward_hook(lambda module, inputs, output: output * float("inf"))
+
+
+def loop(settings, update, steps_done=0, **outputs):
+    batches = (random_batch(seed=step) for step in range(steps_done, 1000))
+    run_loop(settings, update, batches, steps_done, 5, Outputs(**outputs))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+def test_it_learns_a_batch(dtype, device):
+    update, batch = new_step(tiny(), device, dtype=dtype), random_batch().to(device)
+    losses = [update(batch, lr=1e-3) for _ in range(15)]
+    applied = [each["loss"] for each in losses if each["applied"]]
+    assert applied[-1] < applied[0] / 10
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
+@pytest.mark.parametrize("steps_before", [0, 2])
+def test_a_non_finite_step_leaves_no_trace(steps_before, optimizer, device):
+    disturbed, calm = (new_step(tiny(optimizer__name=optimizer), device) for _ in range(2))
+    batch = random_batch().to(device)
+    with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+        for step in range(4):
+            if step == steps_before:
+                with poison(disturbed):
+                    assert disturbed(batch, lr=1e-3)["applied"] == 0
+            for update in (disturbed, calm):
+                update(batch, lr=1e-3)
+    for name, tensor in calm.objective.state_dict().items():
+        assert not tensor.is_floating_point() or torch.equal(tensor, disturbed.objective.state_dict()[name]), name
+
+
+def test_a_run_that_stays_non_finite_stops_without_a_checkpoint():
+    settings, saved = tiny(train__epochs=100, train__checkpoint_every=20), []
+    update = new_step(settings)
+    with poison(update), pytest.raises(OccrayError, match="20 updates up to step 20 were all non-finite"):
+        loop(settings, update, checkpoint=saved.append)
+    assert saved == []
+
+
+@pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
+def test_a_resumed_run_equals_an_unbroken_one(optimizer, tmp_path):
+    settings = tiny(optimizer__name=optimizer, model__dropout=0.3, train__checkpoint_every=2)
+    unbroken, checkpoints, records = new_step(settings), Checkpoints(tmp_path), []
+    loop(settings, unbroken, checkpoint=lambda step: checkpoints.save(step, unbroken), record=records.append)
+    assert sorted(file.name for file in tmp_path.iterdir()) == [f"step-{n:08}.safetensors" for n in (8, 10)]
+    assert {"step", "loss", "loss_clean", "loss_occluded", "lr", "faces_per_second", "data_wait"} <= set(records[0])
+
+    resumed = new_step(settings, seed=1)
+    checkpoints.restore(8, resumed)
+    loop(settings, resumed, steps_done=8)
+    torch.testing.assert_close(resumed.objective.state_dict(), unbroken.objective.state_dict(), rtol=0, atol=0)
+
+
+def test_the_rate_rises_and_then_follows_half_a_cosine():
+    settings = OptimizerSettings(lr=2.0, schedule="cosine", warmup=0.2)
+    assert [learning_rate(settings, step, 100) for step in (0, 19, 20, 60)] == pytest.approx([0.1, 2, 2, 1])
+    assert 0 < learning_rate(settings, 99, 100) < 0.001
+    assert learning_rate(OptimizerSettings(lr=2.0), 99, 100) == 2
+
+
+def test_the_objective_compiles_to_one_graph_with_the_same_gradients():
+    eager = build_objective(tiny(), classes=5)
+    traced = copy.deepcopy(eager)
+    eager(random_batch())["loss"].backward()
+    torch.compile(traced, backend="aot_eager", fullgraph=True)(random_batch())["loss"].backward()
+    torch.testing.assert_close(*([p.grad for p in each.parameters()] for each in (traced, eager)), rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_step_never_waits_for_the_gpu(compiled):
+    device = torch.device("cuda", 0)
+    update, batch = new_step(tiny(), device, dtype=torch.bfloat16, compiled=compiled), random_batch().to(device)
+    first = update(batch, lr=1e-3)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        later = [update(batch, lr=1e-3) for _ in range(10)]
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert later[-1]["loss"] < first["loss"]
