@@ -29,7 +29,7 @@ def small() -> Settings:
         head=HeadSettings("cosface", scale=20.0, margin=0.3),
         augment=AugmentSettings(shift=0.04),
         optimizer=OptimizerSettings("adamw", lr=6e-3, weight_decay=0.4, schedule="cosine", warmup=0.1),
-        train=TrainSettings(epochs=36, checkpoint_every=250),
+        train=TrainSettings(epochs=34, checkpoint_every=250),
         validation=ValidationSettings(every=12),
     )
 
@@ -39,7 +39,7 @@ def tiny() -> Settings:
     parent = small()
     return replace(
         parent,
-        model=replace(parent.model, image_size=32, embedding_size=64),
+        model=replace(parent.model, image_size=32, embedding_size=64, dropout=0.0),
         train=TrainSettings(epochs=2, batch_size=32, checkpoint_every=100, log_every=5),
         validation=ValidationSettings(identities=20, pairs=200),
     )

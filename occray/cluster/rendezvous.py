@@ -11,7 +11,7 @@ from ray.train.torch.config import _set_torch_distributed_env_vars, _setup_torch
 
 
 class _LoopbackBackend(_TorchBackend):
-    def on_start(self, worker_group: Any, backend_config: TorchConfig) -> None:
+    def on_start(self, worker_group: Any, backend_config: Any) -> None:
         if len(set(worker_group.execute(lambda: ray.get_runtime_context().get_node_id()))) > 1:
             return super().on_start(worker_group, backend_config)
         worker_group.execute(_set_torch_distributed_env_vars)
@@ -29,7 +29,7 @@ class LoopbackTorchConfig(TorchConfig):
 def _meet(backend: str, name: str, timeout: int) -> None:
     for variable in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
         os.environ.setdefault(variable, "lo")
-    file = f"{ray._private.worker._global_node.get_session_dir_path()}/{name}"
+    file = f"{ray.get_runtime_context().worker.node.get_session_dir_path()}/{name}"
     _setup_torch_process_group(
         backend, int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]), f"file://{file}", timeout
     )

@@ -33,23 +33,26 @@ class Allocation:
 
 
 def allocate(train: TrainSettings) -> Allocation:
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    allocation = plan_allocation(train, nodes, free_cpus=ray.available_resources().get("CPU", 0))
+    allocation = plan_allocation(train, _nodes(), free_cpus=ray.available_resources().get("CPU", 0))
     if train.batch_size < 2 * allocation.workers:
         raise OccrayError(
             f"a batch of {train.batch_size} leaves one of {allocation.workers} workers fewer than two faces; "
             "raise --train.batch_size or lower --train.workers."
         )
-    # A given cluster may grow, or come free, so it gets time to do so.
-    if (is_private() and _room(nodes, allocation.bundle) < allocation.workers) or not _placed(allocation, train):
+    remedy = "change --train.workers, --train.cpus_per_worker or --train.device"
+    require(
+        allocation, remedy if is_private() else f"{remedy}, or raise --train.resource_timeout", train.resource_timeout
+    )
+    return allocation
+
+
+def require(allocation: Allocation, remedy: str, timeout: float = TrainSettings.resource_timeout) -> None:
+    """A given cluster may grow or come free, so it gets `timeout` seconds to do so."""
+    hopeless = is_private() and _room(_nodes(), allocation.bundle) < allocation.workers
+    if hopeless or not _placed(allocation, timeout):
         total, free = ray.cluster_resources(), ray.available_resources()
         has = " and ".join(f"{free.get(kind, 0):g} of {total.get(kind, 0):g} {kind}s" for kind in ("CPU", "GPU"))
-        raise OccrayError(
-            f"the run needs {allocation}, but Ray has {has} free; "
-            "change --train.workers, --train.cpus_per_worker or --train.device"
-            f"{'' if is_private() else ', or raise --train.resource_timeout'}."
-        )
-    return allocation
+        raise OccrayError(f"this needs {allocation}, but Ray has {has} free; {remedy}.")
 
 
 def plan_allocation(train: TrainSettings, nodes: list[dict[str, float]], free_cpus: float) -> Allocation:
@@ -63,13 +66,17 @@ def plan_allocation(train: TrainSettings, nodes: list[dict[str, float]], free_cp
     return next((c for c in candidates if _room(nodes, c.bundle) >= workers), Allocation(workers, LEAST_CPUS, gpu))
 
 
+def _nodes() -> list[dict[str, float]]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
 def _room(nodes: list[dict[str, float]], bundle: dict[str, float]) -> int:
     return sum(int(min(node.get(kind, 0) / amount for kind, amount in bundle.items())) for node in nodes)
 
 
-def _placed(allocation: Allocation, train: TrainSettings) -> bool:
+def _placed(allocation: Allocation, timeout: float) -> bool:
     group = placement_group([allocation.bundle] * allocation.workers)
     try:
-        return group.wait(train.resource_timeout)
+        return group.wait(timeout)
     finally:
         remove_placement_group(group)

@@ -14,7 +14,7 @@ import psutil
 import ray
 import ray.data
 from ray._private import ray_constants
-from ray._raylet import AuthenticationTokenLoader
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from occray.errors import OccrayError
 

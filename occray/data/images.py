@@ -60,6 +60,8 @@ def _load(encoded: bytes) -> Image.Image:
             image = Image.open(io.BytesIO(encoded), formats=_FORMATS)
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
+            if image.format == "PNG":  # loading skips the checksums, at which DALI would stop
+                Image.open(io.BytesIO(encoded)).verify()
             image.load()
             image.getexif()
     except Image.DecompressionBombError:

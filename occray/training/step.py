@@ -30,7 +30,9 @@ class TrainStep:
         self._workers = distributed.get_world_size() if distributed.is_initialized() else 1
         self._statistics = [buffer.view(-1) for buffer in objective.buffers() if buffer.is_floating_point()]
 
-        self._forward: Callable[[Batch], Losses] = torch.compile(objective, dynamic=False) if compiled else objective
+        self._forward: Callable[[Batch], Losses] = objective
+        if compiled:  # on a CPU, the compiler's own random numbers make dropout cost a tenth of the step
+            self._forward = torch.compile(objective, dynamic=False, options={"fallback_random": device.type == "cpu"})
         if self._workers > 1:
             self._forward = DistributedDataParallel(
                 self._forward, broadcast_buffers=False, gradient_as_bucket_view=True

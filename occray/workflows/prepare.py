@@ -1,22 +1,17 @@
 """From identity folders to a store, on Ray Data."""
 
 import hashlib
-import pickle
-from contextlib import closing
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
-
-import ray
 
 from occray.atomic import published
+from occray.cluster.parallel import map_chunks
 from occray.cluster.session import ray_session
 from occray.data.files import FileTree, open_tree
 from occray.data.sources.folders import Source, identity_folders
 from occray.data.store import MANIFEST, REJECTED, Manifest, Store
 from occray.data.writing import Shard, finish_store, write_shard
 from occray.errors import OccrayError
-from occray.progress import counted
 from occray.workflows.paths import output_path
 
 LEAST_SHARD_IMAGES = 2048
@@ -59,21 +54,13 @@ def _already_prepared(store: Path, signature: str) -> Manifest:
 
 def _write_shards(source: Path, signature: str, names: list[str], folder: Path) -> list[Shard]:
     size = max(LEAST_SHARD_IMAGES, -(-len(names) // MOST_SHARDS))
-    chunks = [ray.put(names[first : first + size]) for first in range(0, len(names), size)]
+    chunks = [(folder / f"part-{first}", names[first : first + size]) for first in range(0, len(names), size)]
+    return map_chunks(partial(_write_shard, source, signature), chunks, f"Checking {len(names):,} images")
 
-    def write(row: dict[str, Any]) -> dict[str, Any]:
-        tree = _open_once(source, signature)
-        shard = write_shard(folder / f"part-{row['id']}", tree, ray.get(chunks[row["id"]]))
-        return {"id": row["id"], "shard": pickle.dumps(shard)}
 
-    dataset = ray.data.range(len(chunks), override_num_blocks=len(chunks)).map(write)
-    dataset.context.enable_progress_bars = False
-    with closing(
-        iter(dataset.iter_batches(batch_size=1, prefetch_batches=0))
-    ) as done:  # Ray Data's thread must end before Ray does
-        batches = counted(done, len(chunks), f"Checking {len(names):,} images")
-        shards = {batch["id"][0]: pickle.loads(batch["shard"][0]) for batch in batches}
-    return [shards[number] for number in sorted(shards)]
+def _write_shard(source: Path, signature: str, chunk: tuple[Path, list[str]]) -> Shard:
+    file, names = chunk
+    return write_shard(file, _open_once(source, signature), names)
 
 
 @lru_cache(maxsize=1)

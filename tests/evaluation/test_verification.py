@@ -35,7 +35,7 @@ def test_each_side_of_each_pair_has_its_own_occluder_from_the_seed():
 def test_n_o_occludes_the_right_face_and_o_o_both(spoilt_side, perfect):
     faces = np.concatenate([PAIRS.faces.ravel(), [3, 5, 9]])
     pixels = np.stack([np.asarray(plain_face(face))[:2, :2] for face in faces])
-    pixels[spoilt_side:400:2] = 50
+    pixels[spoilt_side:400:2] = np.random.default_rng(0).integers(256, size=(200, 1, 1, 3))
     results = score_views(PAIRS, [(np.arange(403), pixels)], lambda batch: batch.mean(axis=(1, 2)), mirror=True)
     assert [setting for setting, metrics in results.items() if metrics["accuracy"] == 1] == perfect
 

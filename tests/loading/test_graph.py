@@ -95,7 +95,7 @@ def test_one_decode_serves_both_copies_and_every_operator_has_a_gpu_version(kind
     graph = FaceGraph(tiny(**GRAPHS[kind]), 112)
     pipeline = graph.pipeline(iter([graph_inputs(graph, FACES)]), CPU, threads=1)
     pipeline.build()
-    operators = [operator._op.schema_name for operator in pipeline._ops]
+    operators = [operator._spec.SchemaName() for operator in pipeline._ops]
     assert operators.count("decoders__Image") == 1
     assert "decoders__Image" in backend.RegisteredMixedOps()
     assert {"MultiPaste"} < set(operators) - {"decoders__Image"} <= set(backend.RegisteredGPUOps())

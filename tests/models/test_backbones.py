@@ -30,7 +30,7 @@ def test_shapes_gradients_and_onnx_parity(name, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "published"),
     [
-        (ModelSettings("lightcnn9", 128, 256), 5_556_000),  # with one input channel, which is 4,800 fewer
+        (ModelSettings("lightcnn9", 128, 256), 5_480_864),  # its authors' code, with one input channel
         (ModelSettings("resnet18", 112, 1000), 11_689_512),  # with a 7×7 first layer, which is 7,680 more
     ],
     ids=lambda value: getattr(value, "backbone", ""),

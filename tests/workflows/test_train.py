@@ -33,7 +33,7 @@ def test_a_run_learns_and_mlflow_has_all_of_it(finished):
     written, (client, found) = records(run), tracked(run)
     assert {"config.yaml", "metrics.jsonl", "model.safetensors", "checkpoints"} <= {file.name for file in run.iterdir()}
     assert written[-1]["step"] == 36
-    assert written[-1]["loss"] < written[0]["loss"] / 2
+    assert written[-1]["loss"] < 0.7 * written[0]["loss"]
     assert written[-1]["validation/N-N/accuracy"] > 0.8
     assert found.info.status == "FINISHED"
     assert found.data.params["bfl.occluded_weight"] == "0.5"

@@ -1,0 +1,41 @@
+"""One function over many chunks of work, on Ray Data."""
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from typing import Any, TypeVar, cast
+
+import ray
+from ray import cloudpickle
+
+from occray.cluster.resources import Allocation, require
+from occray.errors import OccrayError
+from occray.progress import counted
+
+Chunk = TypeVar("Chunk")
+Result = TypeVar("Result")
+
+
+def map_chunks(
+    function: Callable[[Chunk], Result], chunks: Sequence[Chunk], description: str, gpu: bool = False
+) -> list[Result]:
+    """The results, in the order of `chunks`."""
+    require(Allocation(workers=1, cpus=1, gpu=gpu), "free some, or unset RAY_ADDRESS to run on this machine")
+    stored_function, stored_chunks = ray.put(function), [ray.put(chunk) for chunk in chunks]
+
+    def run(row: dict[str, Any]) -> dict[str, Any]:
+        try:
+            result = ray.get(stored_function)(ray.get(stored_chunks[row["id"]]))
+        except (OccrayError, OSError) as error:  # returned, so that it reaches the user without Ray's traceback
+            return {"id": row["id"], "result": cloudpickle.dumps(error)}
+        return {"id": row["id"], "result": cloudpickle.dumps(result)}
+
+    dataset = ray.data.range(len(chunks), override_num_blocks=len(chunks)).map(run, num_gpus=int(gpu))
+    dataset.context.enable_progress_bars = False
+    results = {}
+    rows = cast(Generator, iter(dataset.iter_batches(batch_size=1, prefetch_batches=0)))
+    with closing(rows):  # Ray Data's thread must end before Ray does
+        for row in counted(rows, len(chunks), description):
+            results[row["id"][0]] = result = cloudpickle.loads(row["result"][0])
+            if isinstance(result, Exception):
+                raise result
+    return [results[number] for number in range(len(chunks))]
