@@ -8,12 +8,28 @@ from occray.errors import OccrayError
 if TYPE_CHECKING:
     from occray.bench.loader import bench_loader
     from occray.inference.export import export
+    from occray.loading.occlusions import register_occlusion
+    from occray.models.backbones import register_backbone
+    from occray.models.heads import register_head
     from occray.workflows.demo import demo
     from occray.workflows.evaluate import evaluate
+    from occray.workflows.label import label
     from occray.workflows.prepare import prepare
     from occray.workflows.train import train
 
-__all__ = ["OccrayError", "bench_loader", "demo", "evaluate", "export", "prepare", "train"]
+__all__ = [
+    "OccrayError",
+    "bench_loader",
+    "demo",
+    "evaluate",
+    "export",
+    "label",
+    "prepare",
+    "register_backbone",
+    "register_head",
+    "register_occlusion",
+    "train",
+]
 
 # Loaded on first use: Ray, PyTorch and MLflow each take seconds to import.
 _MODULES = {
@@ -21,7 +37,11 @@ _MODULES = {
     "demo": "workflows.demo",
     "evaluate": "workflows.evaluate",
     "export": "inference.export",
+    "label": "workflows.label",
     "prepare": "workflows.prepare",
+    "register_backbone": "models.backbones",
+    "register_head": "models.heads",
+    "register_occlusion": "loading.occlusions",
     "train": "workflows.train",
 }
 

@@ -30,7 +30,7 @@ def resolve_settings(
         for key in changes:
             if key not in values or key in ("recipe", "preset"):
                 raise _not_a_setting(key, recipe, preset)
-        if changes.get("head.name", values["head.name"]) != values["head.name"]:
+        if "head.name" in changes and changes["head.name"] != values["head.name"]:
             values |= {"head.scale": None, "head.margin": None}  # those were the other head's
         values |= changes
     return _checked(values)

@@ -52,5 +52,7 @@ class TrainingProgress:
             print(line, flush=True)
         if record["skipped_updates"]:
             print(f"Skipped {record['skipped_updates']} non-finite updates before step {step}.", flush=True)
-        if accuracies := [f"{key.split('/')[1]} {value:.1%}" for key, value in record.items() if "/accuracy" in key]:
-            print(f"Validation at step {step}: {'  '.join(accuracies)}", flush=True)
+        accuracies = [f"{key.split('/')[1]} {value:.1%}" for key, value in record.items() if "/accuracy" in key]
+        aucs = [f"{key.split('/')[1]} AUC {value:.3f}" for key, value in record.items() if "/auc" in key]
+        if accuracies or aucs:
+            print(f"Validation at step {step}: {'  '.join(accuracies or aucs)}", flush=True)

@@ -11,6 +11,8 @@ from occray.settings import (
     ModelSettings,
     OcclusionSettings,
     OptimizerSettings,
+    OreoBflSettings,
+    OreoSettings,
     Settings,
     TrainSettings,
     ValidationSettings,
@@ -19,7 +21,7 @@ from occray.settings import (
 
 def paper() -> Settings:
     """BFL's Table 1: LightCNN-9 with softmax."""
-    return Settings()
+    return Settings(head=HeadSettings("softmax"))
 
 
 def small() -> Settings:
@@ -29,8 +31,8 @@ def small() -> Settings:
         head=HeadSettings("cosface", scale=20.0, margin=0.3),
         augment=AugmentSettings(shift=0.04),
         optimizer=OptimizerSettings("adamw", lr=6e-3, weight_decay=0.4, schedule="cosine", warmup=0.1),
-        train=TrainSettings(epochs=34, checkpoint_every=250),
-        validation=ValidationSettings(every=12),
+        train=TrainSettings(epochs=30, checkpoint_every=250),
+        validation=ValidationSettings(every=10),
     )
 
 
@@ -60,8 +62,49 @@ def bfl(preset: Settings) -> Settings:
     return replace(hybrid(preset), bfl=BflSettings())
 
 
+def oreo(preset: Settings) -> Settings:
+    """OREO as published: balanced pairs, attention, and softmax, attribute and triplet losses."""
+    parent = replace(preset, head=HeadSettings("softmax"), oreo=OreoSettings())
+    if preset.preset != "paper":
+        return parent
+    return replace(
+        parent,
+        model=ModelSettings("resnext101", image_size=112, embedding_size=512),
+        optimizer=OptimizerSettings("sgd", lr=0.1, weight_decay=5e-4, schedule="cosine", warmup=0.05),
+        train=replace(preset.train, batch_size=512),  # 256 pairs
+    )
+
+
+def oreo_bfl(preset: Settings) -> Settings:
+    """OREO with BFL's units for second faces and BFL's guidance. It needs no attribute labels."""
+    return replace(bfl(oreo(preset)), oreo_bfl=OreoBflSettings())
+
+
+def attributes(preset: Settings) -> Settings:
+    """The predictor of OREO's five attributes, for `occray label`."""
+    parent = replace(preset, head=None, validation=replace(preset.validation, every=1))
+    if preset.preset == "small":
+        return replace(parent, train=replace(preset.train, epochs=10))
+    if preset.preset == "tiny":
+        return parent
+    return replace(
+        parent,
+        model=ModelSettings("resnet18", image_size=112),
+        augment=AugmentSettings(crop=(0.8, 1.0)),
+        optimizer=OptimizerSettings("adamw", lr=1e-3, weight_decay=0.05, schedule="cosine", warmup=0.05),
+        train=replace(preset.train, epochs=10),
+    )
+
+
 PRESETS: dict[str, Callable[[], Settings]] = {"paper": paper, "small": small, "tiny": tiny}
-RECIPES: dict[str, Callable[[Settings], Settings]] = {"baseline": baseline, "hybrid": hybrid, "bfl": bfl}
+RECIPES: dict[str, Callable[[Settings], Settings]] = {
+    "baseline": baseline,
+    "hybrid": hybrid,
+    "bfl": bfl,
+    "oreo": oreo,
+    "oreo-bfl": oreo_bfl,
+    "attributes": attributes,
+}
 
 
 def recipe_settings(recipe: str, preset: str) -> Settings:
@@ -69,4 +112,4 @@ def recipe_settings(recipe: str, preset: str) -> Settings:
         raise unknown_name("recipe", recipe, RECIPES)
     if preset not in PRESETS:
         raise unknown_name("preset", preset, PRESETS)
-    return replace(RECIPES[recipe](PRESETS[preset]()), recipe=recipe, preset=preset)
+    return RECIPES[recipe](replace(PRESETS[preset](), recipe=recipe, preset=preset))

@@ -1,5 +1,6 @@
 """A run's folder: what is in it, and whether a command may go on with it."""
 
+import hashlib
 import json
 import os
 from collections.abc import Iterator
@@ -7,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from occray.atomic import exclusive, write_json, write_text
 from occray.config import flatten, resolve_settings, to_yaml
@@ -32,19 +35,22 @@ class RunFolder:
         self.config = path / "config.yaml"
         self.metrics = path / "metrics.jsonl"
         self.model = path / MODEL_FILE
+        self.attention_picture = path / "attention.png"
         self.checkpoints = Checkpoints(path / "checkpoints")
         self._info = path / "run.json"
 
     @contextmanager
-    def claimed(self, settings: Settings, store: Store) -> Iterator[None]:
+    def claimed(self, settings: Settings, store: Store, attributes: np.ndarray | None = None) -> Iterator[None]:
         """Hold the folder for a new run, or for resuming the one in it."""
+        labels = None if attributes is None else hashlib.sha256(attributes.tobytes()).hexdigest()
         self.path.mkdir(parents=True, exist_ok=True)
         with exclusive(self.path, guarding=self.path):
             if self._info.exists():
-                self._check_resumable(settings, store)
+                self._check_resumable(settings, store, labels)
             else:
                 self._check_unused()
-            self.update_info(format_version=FORMAT_VERSION, store=str(store.path), data=store.manifest.fingerprint)
+            data = {"store": str(store.path), "data": store.manifest.fingerprint, "attributes": labels}
+            self.update_info(format_version=FORMAT_VERSION, **data)
             write_text(self.config, to_yaml(settings))
             self._forget_records_after(self.checkpoints.latest_step())
             yield
@@ -81,7 +87,7 @@ class RunFolder:
             if name.exists():
                 raise OccrayError(f"{name} exists, but {self.path} is not a run of occray; choose another --out.")
 
-    def _check_resumable(self, settings: Settings, store: Store) -> None:
+    def _check_resumable(self, settings: Settings, store: Store, labels: str | None) -> None:
         info = self.info()
         if info.get("format_version") != FORMAT_VERSION:
             raise OccrayError(f"{self.path} has format {info.get('format_version')}; upgrade occray to open it.")
@@ -98,3 +104,5 @@ class RunFolder:
         if changed := [key for key in now if key not in free and key in before and before[key] != now[key]]:
             differences = ", ".join(f"{key} was {before[key]} and is now {now[key]}" for key in changed[:4])
             raise OccrayError(f"{self.path} holds another run: {differences}; repeat its command, or change --out.")
+        if info["attributes"] != labels:
+            raise OccrayError(f"the store's attribute labels have changed since {self.path} began; change --out.")

@@ -14,10 +14,20 @@ def setting(default: Any, description: str, **bounds: float) -> Any:
 
 @dataclass(frozen=True)
 class ModelSettings:
-    backbone: str = setting("lightcnn9", "the network")
+    backbone: str = setting("lightcnn9", "the network, or timm:NAME")
     image_size: int = setting(128, "side of the network's input, in pixels", ge=16, le=1024)
     embedding_size: int = setting(256, "length of an embedding", ge=2, le=8192)
     dropout: float = setting(0.0, "dropout before the embedding layer", ge=0, lt=1)
+
+
+@dataclass(frozen=True)
+class InitSettings:
+    weights: str | None = setting(None, "start from a run folder, or from arcface_torch's IResNet weights")
+    pretrained: bool = setting(False, "start a timm backbone from its published weights")
+
+    def __post_init__(self) -> None:
+        if self.weights and self.pretrained:
+            raise OccrayError("init.weights and init.pretrained are both set; keep one of them.")
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,7 @@ class AugmentSettings:
 
 @dataclass(frozen=True)
 class OcclusionSettings:
+    name: str = setting("units", "units, or an occlusion of your own")
     sizes: tuple[int, ...] = setting((40, 20, 10), "sides of the units on a 128 px face")
     counts: tuple[int, ...] = setting((4, 8, 32), "units of each size")
     delta: int = setting(20, "δ: s.d. of a unit's noise, and its mean's distance from black and white", ge=0, le=127)
@@ -56,6 +67,29 @@ class OcclusionSettings:
 @dataclass(frozen=True)
 class BflSettings:
     occluded_weight: float = setting(0.5, "λ: weight of the occluded faces' loss", ge=0)
+
+
+@dataclass(frozen=True)
+class OreoSettings:
+    attention: bool = setting(True, "OAN: both levels of attention")
+    attribute_loss: bool = setting(True, "L_A; it reads the attention, and goes off with it")
+    balanced_sampling: bool = setting(True, "OBS: batches of pairs, each a clean and an occluded face")
+    triplet: bool = setting(True, "STL: the similarity triplet loss, which needs OBS")
+    triplet_weight: float = setting(8.0, "weight of the mean triplet loss", gt=0)
+    triplet_margin: float = setting(0.2, "m: margin between the hardest match and mismatch", ge=0, le=2)
+
+    def __post_init__(self) -> None:
+        if self.triplet and not self.balanced_sampling:
+            raise OccrayError("the triplet loss needs OBS's pairs; add --oreo.triplet false.")
+
+    @property
+    def learns_attributes(self) -> bool:
+        return self.attention and self.attribute_loss
+
+
+@dataclass(frozen=True)
+class OreoBflSettings:
+    unit_probability: float = setting(0.5, "chance of units in place of a really occluded second face", ge=0, le=1)
 
 
 @dataclass(frozen=True)
@@ -102,11 +136,28 @@ class Settings:
     preset: str = "paper"
     seed: int = setting(0, "seed of the weights, the order of faces and every augmentation", ge=0, lt=2**32)
     model: ModelSettings = ModelSettings()
-    head: HeadSettings = HeadSettings()
+    init: InitSettings = InitSettings()
+    head: HeadSettings | None = None  # the attribute predictor has none
     augment: AugmentSettings = AugmentSettings()
     occlusion: OcclusionSettings | None = None
     bfl: BflSettings | None = None
+    oreo: OreoSettings | None = None
+    oreo_bfl: OreoBflSettings | None = None
     optimizer: OptimizerSettings = OptimizerSettings()
     train: TrainSettings = TrainSettings()
     loader: LoaderSettings = LoaderSettings()
     validation: ValidationSettings = ValidationSettings()
+
+    def __post_init__(self) -> None:
+        if self.oreo_bfl and not self.paired:
+            raise OccrayError("oreo-bfl needs OBS's pairs; leave oreo.balanced_sampling on, or use --recipe bfl.")
+        if self.paired and self.train.batch_size % 2:
+            raise OccrayError(f"train.batch_size is {self.train.batch_size}, but faces come in pairs; make it even.")
+
+    @property
+    def paired(self) -> bool:
+        return bool(self.oreo and self.oreo.balanced_sampling)
+
+    @property
+    def uses_attributes(self) -> bool:
+        return not self.head or self.paired or bool(self.oreo and self.oreo.learns_attributes)

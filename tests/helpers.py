@@ -1,5 +1,6 @@
 import io
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,10 @@ from occray.data.files import open_tree
 from occray.data.sources.folders import identity_folders
 from occray.data.store import Store
 from occray.data.writing import finish_store, write_shard
+from occray.loading.plan import Share
 from occray.objectives.base import Batch
+from occray.settings import OptimizerSettings
+from occray.training.step import TrainStep
 
 SHARED = Path(__file__).parents[2] / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the shared research data is not beside this checkout")
@@ -63,4 +67,34 @@ def through_graph(settings, encoded, device=CPU, seed=0):
 def graph_inputs(graph, encoded, seed=0):
     uniform = np.random.default_rng(seed).integers(2**16, size=(len(encoded), graph.draws_per_face)) / 2**16
     faces = [np.frombuffer(face, np.uint8) for face in encoded]
-    return graph.inputs(faces, np.arange(len(encoded)), uniform.astype(np.float32))
+    return graph.inputs(faces, uniform.astype(np.float32), labels=np.arange(len(encoded)))
+
+
+def step_gradients(objective, batch, places, device=CPU):
+    """For a worker with these places of the batch: its loss, and what the real step hands to the optimiser."""
+    update, gradients = TrainStep(objective, OptimizerSettings(), len(batch.labels), device), []
+    update.optimizer.register_step_pre_hook(
+        lambda *_: gradients.extend(parameter.grad.cpu().clone() for parameter in objective.parameters())
+    )
+    part = Batch(*(tensor if tensor is None else tensor[places] for tensor in batch))
+    return update(part.to(device), lr=0.1)["loss"].cpu(), gradients
+
+
+def on_two_workers(function, folder):
+    """What `function(share)` returns in each of two processes joined by gloo."""
+    torch.multiprocessing.spawn(_worker, (function, folder), nprocs=2)
+    return [torch.load(folder / f"{rank}.pt") for rank in range(2)]
+
+
+def _worker(rank, function, folder):
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    torch.distributed.init_process_group("gloo", f"file://{folder}/rendezvous", rank=rank, world_size=2)
+    torch.save(function(Share(rank, 2)), folder / f"{rank}.pt")
+    torch.distributed.destroy_process_group()
+
+
+def assert_same_value_and_gradient(found, expected, inputs):
+    torch.testing.assert_close(found, expected)
+    weights = torch.randn_like(found)
+    gradients = (torch.autograd.grad(each, inputs, weights, True, materialize_grads=True) for each in (found, expected))
+    torch.testing.assert_close(*gradients)

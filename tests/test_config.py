@@ -2,13 +2,14 @@ import pytest
 
 from occray.config import resolve_settings, to_yaml
 from occray.errors import OccrayError
-from occray.recipes import PRESETS, RECIPES
+from occray.recipes import PRESETS, RECIPES, recipe_settings
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
 @pytest.mark.parametrize("preset", PRESETS)
 def test_saved_settings_read_back_unchanged(recipe, preset, tmp_path):
-    settings = resolve_settings(recipe, preset, overrides={"seed": 3})
+    settings = resolve_settings(recipe, preset)
+    assert settings == recipe_settings(recipe, preset)
     (tmp_path / "config.yaml").write_text(to_yaml(settings))
     assert resolve_settings(config=tmp_path / "config.yaml") == settings
 
@@ -50,6 +51,10 @@ def test_another_head_does_not_inherit_the_presets_margin():
         ("bfl", {"occlusion.sizes": [40]}, "one count for each size"),
         ("bfl", {"augment.crop": [1, 0.5]}, "rising range"),
         ("baseline", {"occlusion.delta": 5}, "'baseline' does not use occlusion.delta"),
+        ("oreo", {"oreo.balanced_sampling": False}, "add --oreo.triplet false"),
+        ("oreo", {"train.batch_size": 33}, "make it even"),
+        ("oreo-bfl", {"oreo.balanced_sampling": False, "oreo.triplet": False}, "oreo-bfl needs OBS"),
+        ("attributes", {"head.name": "cosface"}, "does not use head.name"),
         ("blf", {}, "did you mean 'bfl'"),
     ],
 )

@@ -1,6 +1,7 @@
 from dataclasses import replace
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from occray.errors import OccrayError
@@ -41,6 +42,11 @@ def test_other_settings_are_refused_and_change_nothing(run, store, settings, mes
 def test_other_faces_are_refused(run, store):
     other = SimpleNamespace(path=store.path, manifest=replace(store.manifest, fingerprint="other"))
     with pytest.raises(OccrayError, match="other faces"), run.claimed(tiny(), other):
+        pass
+
+
+def test_other_attribute_labels_are_refused(run, store):
+    with pytest.raises(OccrayError, match="labels have changed"), run.claimed(tiny(), store, np.ones((320, 5))):
         pass
 
 

@@ -15,11 +15,10 @@ from torch.utils.data import DataLoader
 from occray.bench.baselines import TunedFaces, UsualFaces
 from occray.cluster.session import ray_session
 from occray.config import resolve_settings
-from occray.data.split import hold_out
 from occray.data.store import Store
 from occray.errors import OccrayError
-from occray.loading.loader import load_batches
-from occray.loading.plan import EpochPlan, Share
+from occray.loading.loader import plan_loader
+from occray.loading.plan import Share
 from occray.occlusion.units import Units
 from occray.settings import OcclusionSettings
 
@@ -39,13 +38,14 @@ def bench_loader(data: str | Path, seconds: float = 20.0) -> dict[str, dict[str,
     if not 0 < seconds <= 600:
         raise OccrayError(f"the time is {seconds} seconds; give more than 0 and at most 600.")
     store = Store(Path(data).resolve())
-    settings = resolve_settings("bfl", overrides={"model.image_size": IMAGE_SIZE})
-    plan = EpochPlan(hold_out(store.identity, 0), min(BATCH_SIZE, store.manifest.images), settings.seed)
+    batch_size = min(BATCH_SIZE, store.manifest.images)
+    overrides = {"model.image_size": IMAGE_SIZE, "train.batch_size": batch_size, "validation.identities": 0}
+    ours = plan_loader(resolve_settings("bfl", overrides=overrides), store)
 
     # These fork, so they start before Ray and DALI have threads.
-    baselines = {name: _Contestant(loader) for name, loader in _baselines(store, plan.batch_size).items()}
+    baselines = {name: _Contestant(loader) for name, loader in _baselines(store, batch_size).items()}
     others = [process for baseline in baselines.values() for process in baseline.processes]
-    batches = load_batches(settings, store, plan, Share(), range(ENDLESS), torch.device("cpu"), threads=1)
+    batches = ours.batches(Share(), range(ENDLESS), torch.device("cpu"), threads=1)
     with ray_session(private=True), closing(batches):  # a given cluster's processes could not be counted
         contestants = {"occray": _Contestant(batches, not_its_own=others), **baselines}
         for contestant in contestants.values():
@@ -53,8 +53,8 @@ def bench_loader(data: str | Path, seconds: float = 20.0) -> dict[str, dict[str,
         turns = np.array([[each.take_turn(seconds / TURNS) for each in contestants.values()] for _ in range(TURNS)])
     return {
         name: {
-            "cpu_us_per_face": 1e6 * cpu / count / plan.batch_size,
-            "faces_per_second": count * plan.batch_size / wall,
+            "cpu_us_per_face": 1e6 * cpu / count / batch_size,
+            "faces_per_second": count * batch_size / wall,
         }
         for name, (count, cpu, wall) in zip(contestants, turns.sum(axis=0).tolist(), strict=True)
     }

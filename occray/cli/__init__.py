@@ -5,12 +5,22 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, NoReturn
 
-from occray.cli import bench, demo, evaluate, export, prepare, train
+from occray.cli import bench, demo, evaluate, export, label, prepare, train
 from occray.errors import OccrayError
+from occray.registry import load_plugin
 
-COMMANDS = {"demo": demo, "prepare": prepare, "train": train, "eval": evaluate, "export": export, "bench": bench}
+COMMANDS = {
+    "demo": demo,
+    "prepare": prepare,
+    "label": label,
+    "train": train,
+    "eval": evaluate,
+    "export": export,
+    "bench": bench,
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -29,6 +39,9 @@ def main(argv: Sequence[str] | None = None, **defaults: str) -> None:
     for name, module in COMMANDS.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
+        if name in ("label", "train", "eval", "export"):
+            about = "Python file that registers your own backbone, head or occlusion"
+            command.add_argument("--plugin", type=Path, action="append", default=[], metavar="FILE", help=about)
         command.set_defaults(**defaults)
     arguments, rest = parser.parse_known_args(argv)
     if rest and "settings" not in arguments:
@@ -38,6 +51,8 @@ def main(argv: Sequence[str] | None = None, **defaults: str) -> None:
     os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"  # no stray thread may start a Ray without our switches
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # a job's log is a pipe
     try:
+        for plugin in getattr(arguments, "plugin", []):
+            load_plugin(plugin)
         COMMANDS[arguments.command].run(arguments)
     except OccrayError as error:
         _fail(f"error: {error}", 1)

@@ -13,7 +13,7 @@ from occray.settings import Settings
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--recipe", metavar="NAME", help=f"{', '.join(RECIPES)} (default: bfl)")
+    parser.add_argument("--recipe", metavar="NAME", help=f"{', '.join(RECIPES)} (default: bfl, or a job script's own)")
     parser.add_argument("--preset", metavar="NAME", help=f"{', '.join(PRESETS)} (default: paper)")
     parser.add_argument("--data", required=True, metavar="STORE", help="made by `occray prepare`")
     parser.add_argument("--out", required=True, metavar="RUN", help="run folder")

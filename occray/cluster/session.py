@@ -25,6 +25,8 @@ OFFLINE = {
     "RAY_GRAFANA_HOST": "DISABLED",
     "RAY_PROMETHEUS_HOST": "disabled",
 }
+# Ray ends a process that is idle for a second, and each window of the feed would pay for starting another.
+_KEEP_READERS = {"RAY_idle_worker_killing_time_threshold_ms": "600000"}
 _PRIVATE_LABEL = "occray-private"
 _BOOTSTRAP_CONFIG = "ray_bootstrap_config.yaml"
 
@@ -84,7 +86,7 @@ def _private_ray() -> Iterator[None]:
     earlier_children = set(psutil.Process().children(recursive=True))
     with ExitStack() as stack:
         token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-        stack.enter_context(_environment(OFFLINE | token))
+        stack.enter_context(_environment(OFFLINE | _KEEP_READERS | token))
         # Ray has read both of these already.
         stack.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)
         ray_constants.ENABLE_RAY_CLUSTER = False

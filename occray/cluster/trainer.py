@@ -6,6 +6,7 @@ from uuid import uuid4
 from ray.train import RunConfig, ScalingConfig, TrainingFailedError
 from ray.train.torch import TorchTrainer
 
+from occray.cluster.plugins import portable_user_parts
 from occray.cluster.rendezvous import LoopbackTorchConfig
 from occray.cluster.resources import Allocation
 from occray.cluster.session import signal_handlers_kept
@@ -15,8 +16,9 @@ from occray.errors import OccrayError
 
 def fit(job: Job, allocation: Allocation) -> None:
     scratch = job.run.path / ".ray-train"  # Ray's own bookkeeping; the checkpoints are ours
+    parts = portable_user_parts()
     trainer = TorchTrainer(
-        lambda: work(job, allocation.threads),
+        lambda: work(job, allocation.threads, parts),
         torch_config=LoopbackTorchConfig(),
         scaling_config=ScalingConfig(
             num_workers=allocation.workers, use_gpu=allocation.gpu, resources_per_worker=allocation.bundle

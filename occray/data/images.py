@@ -52,6 +52,10 @@ def network_input(face: Image.Image, size: int) -> np.ndarray:
     return np.asarray(face.resize((size, size), Image.Resampling.BILINEAR))
 
 
+def network_inputs(encoded: list[bytes], size: int) -> np.ndarray:
+    return np.stack([network_input(decode(face), size) for face in encoded])
+
+
 def _load(encoded: bytes) -> Image.Image:
     if not encoded:
         raise UnreadableImageError("empty file")

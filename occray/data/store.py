@@ -16,6 +16,9 @@ MANIFEST = "manifest.json"
 INDEX = "index.arrow"  # a row for each face: identity (dense, int32) and source path
 IDENTITIES = "identities.arrow"  # a row for each identity: name
 REJECTED = "rejected.jsonl"
+# Optional, with a row for each face and a column for each attribute:
+GIVEN_ATTRIBUTES = "attributes.arrow"  # bool, null where unknown
+PREDICTED_ATTRIBUTES = "pseudo-labels.arrow"  # float32 probabilities
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,7 @@ def shard_name(shard: int) -> str:
     return f"faces-{shard:05}.arrow"
 
 
-def write_table(file: Path, **columns: pa.Array) -> None:
+def write_table(file: Path, /, **columns: pa.Array) -> None:
     batch = pa.record_batch(columns)
     with pa.ipc.new_file(str(file), batch.schema) as writer:
         writer.write_batch(batch)

@@ -1,6 +1,7 @@
 """Tables in text files, as editors and spreadsheets save them."""
 
 import csv
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 
@@ -25,7 +26,7 @@ def read_rows(path: Path, fits: Callable[[list[str]], object]) -> list[Row]:
     try:
         sample = [line for _, line in lines[:_SAMPLED_LINES]]
         separator = max(SEPARATORS, key=lambda mark: sum(bool(fits(_cells(line, mark))) for line in sample))
-        return [(number, cells) for number, line in lines if (cells := _cells(line, separator))]
+        return [(number, cells) for number, line in lines if any(cells := _cells(line, separator))]
     except csv.Error as error:
         raise OccrayError(f"{path} is not a table ({error}); is it the right file?") from None
 
@@ -33,7 +34,14 @@ def read_rows(path: Path, fits: Callable[[list[str]], object]) -> list[Row]:
 def _cells(line: str, separator: str) -> list[str]:
     if separator == " ":
         line = " ".join(line.split())
-    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+
+def trimmed(cells: list[str]) -> list[str]:
+    """Without the empty cells with which a spreadsheet pads a short row."""
+    return cells[: max((number for number, cell in enumerate(cells, 1) if cell), default=0)]
+
+
+def name_key(name: str) -> str:
+    """Equal for names that differ only in letter case, or in how accents are encoded."""
+    return unicodedata.normalize("NFC", name).casefold()

@@ -1,14 +1,13 @@
 """LFW-style pair lists: `name i j` is a match, and `name1 i name2 j` a mismatch."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from occray.data.images import is_image_name
-from occray.data.text import Row, read_rows
+from occray.data.text import Row, name_key, read_rows, trimmed
 from occray.errors import OccrayError
 from occray.evaluation.verification import Pairs
 
@@ -19,7 +18,7 @@ _NUMBER = re.compile(r"([0-9]{1,9})(\.0+)?")  # a column with gaps comes out of 
 def read_pair_list(path: Path, image_names: list[str]) -> tuple[Pairs, list[str]]:
     """The pairs, and the names of the images that their face numbers stand for."""
     photos = _Photos(image_names)
-    rows = read_rows(path, fits=_pair)
+    rows = [(line, trimmed(cells)) for line, cells in read_rows(path, fits=lambda cells: _pair(trimmed(cells)))]
     start = next((index for index, (_, cells) in enumerate(rows) if _pair(cells) or photos.has(cells[0])), len(rows))
 
     names, same = [], []
@@ -62,10 +61,6 @@ def _folds(path: Path, preamble: list[Row], pairs: int) -> int:
     return min(10, pairs)
 
 
-def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
-
-
 def _same_folder(first: str, second: str) -> bool:
     return PurePosixPath(first).parent == PurePosixPath(second).parent
 
@@ -77,15 +72,15 @@ class _Photos:
         self._files: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         for name in filter(is_image_name, image_names):
             file = PurePosixPath(name)
-            self._files[_key(file.parent.name)][_key(file.stem)].append(name)
+            self._files[name_key(file.parent.name)][name_key(file.stem)].append(name)
 
     def has(self, person: str) -> bool:
-        return bool(person) and _key(person) in self._files
+        return bool(person) and name_key(person) in self._files
 
     def find(self, photo: Photo, where: str) -> str:
         person, number = photo
         stem = f"{person}_{number:04}"
-        files = self._files[_key(person)][_key(stem)]
+        files = self._files[name_key(person)][name_key(stem)]
         files = [file for file in files if PurePosixPath(file).stem == stem] or files
         if not files:
             raise OccrayError(f"{where}: there is no image {f'{person}/{stem}.*'!r}; check --images.")

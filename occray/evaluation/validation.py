@@ -1,34 +1,73 @@
-"""Verification on a store's held-out identities. The pairs and their occluders never change."""
+"""Figures on a store's held-out identities. The faces, their pairs and their occluders never change."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
+from PIL import Image
+from torch import nn
 
-from occray.data.images import decode
+from occray.data.attributes import OCCLUDING, UNKNOWN
+from occray.data.images import decode, network_inputs
 from occray.data.split import Split
 from occray.data.store import Store
-from occray.evaluation.verification import Embed, Pairs, ViewBatch, score_views, view_batches
+from occray.evaluation.attention import share_on_eyes
+from occray.evaluation.metrics import auc
+from occray.evaluation.verification import BATCH_SIZE, Pairs, ViewBatch, score_views, view_batches
+from occray.models.attention import AttentionNetwork
+from occray.models.embedding import attention_maps, embed
+from occray.models.networks import AttributePredictor
 from occray.occlusion.drawn import drawn_occluders
+from occray.settings import Settings
 
 
 class Validation:
-    def __init__(self, store: Store, split: Split, most_pairs: int, image_size: int) -> None:
-        self._store, self._rows, self._image_size = store, split.held_rows, image_size
-        self._pairs = draw_pairs(store.identity[split.held_rows], most_pairs)
+    def __init__(self, settings: Settings, store: Store, split: Split, attributes: np.ndarray | None) -> None:
+        self._encoded, self._image_size = store.read(split.held_rows).to_pylist(), settings.model.image_size
+        self._pairs = draw_pairs(store.identity[split.held_rows], settings.validation.pairs)
+        unknown = np.full((len(split.held_rows), len(OCCLUDING)), UNKNOWN)
+        self._attributes = unknown if attributes is None else attributes[split.held_rows]
 
-    def __call__(self, embed: Embed) -> dict[str, float]:
-        results = score_views(self._pairs, self._views, embed, mirror=False)
+    def __call__(self, network: nn.Module) -> dict[str, float]:
+        if isinstance(network, AttributePredictor):
+            figures = self._attribute_aucs(network)
+        else:
+            results = score_views(self._pairs, self._views, partial(embed, network), mirror=False)
+            figures = {f"{setting}/accuracy": metrics["accuracy"] for setting, metrics in results.items()}
+            figures |= {f"{setting}/auc": metrics["auc"] for setting, metrics in results.items()}
+        if isinstance(network, AttentionNetwork):
+            figures |= self._attention_on_eyes(network)
+        return {f"validation/{name}": value for name, value in figures.items()}
+
+    def _attribute_aucs(self, predictor: nn.Module) -> dict[str, float]:
+        """Of those attributes that the held-out faces have with and without."""
+        logits = self._over_faces(partial(embed, predictor))
         return {
-            f"validation/{setting}/{name}": value
-            for setting, metrics in results.items()
-            for name, value in (("accuracy", metrics["accuracy"]), ("auc", metrics["auc"]))
+            f"{name}/auc": auc(scores[labels != UNKNOWN], labels[labels != UNKNOWN] == 1)
+            for name, scores, labels in zip(OCCLUDING, logits.T, self._attributes.T, strict=True)
+            if {0, 1} <= set(labels)
         }
+
+    def _attention_on_eyes(self, network: AttentionNetwork) -> dict[str, float]:
+        glasses = self._attributes[:, OCCLUDING.index("Eyeglasses")]
+        if not {0, 1} <= set(glasses):
+            return {}
+        shares = self._over_faces(lambda faces: share_on_eyes(attention_maps(network, faces)[:, 0]))
+        return {
+            "a2_on_eyes/with_eyeglasses": float(shares[glasses == 1].mean()),
+            "a2_on_eyes/without_eyeglasses": float(shares[glasses == 0].mean()),
+        }
+
+    def _over_faces(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        batches = (self._encoded[first : first + BATCH_SIZE] for first in range(0, len(self._encoded), BATCH_SIZE))
+        return np.concatenate([function(network_inputs(batch, self._image_size)) for batch in batches])
 
     @cached_property
     def _views(self) -> list[ViewBatch]:
-        encoded = self._store.read(self._rows).to_pylist()
-        occluders = drawn_occluders()
-        return list(view_batches(self._pairs, lambda face: decode(encoded[face]), occluders, self._image_size, seed=0))
+        def read_face(face: int) -> Image.Image:
+            return decode(self._encoded[face])
+
+        return list(view_batches(self._pairs, read_face, drawn_occluders(), self._image_size, seed=0))
 
 
 def draw_pairs(identity: np.ndarray, most: int) -> Pairs:

@@ -2,29 +2,71 @@
 
 from collections.abc import Generator
 from contextlib import closing
+from dataclasses import dataclass
 
+import numpy as np
 import torch
 
+from occray.data.attributes import UNKNOWN, read_attributes
+from occray.data.split import hold_out
 from occray.data.store import Store
+from occray.errors import OccrayError
 from occray.loading.feed import encoded_batches
 from occray.loading.graph import FaceGraph
-from occray.loading.plan import EpochPlan, Share
+from occray.loading.pair_plan import PairPlan
+from occray.loading.plan import Choice, EpochPlan, Share
 from occray.objectives.base import Batch
 from occray.settings import Settings
 
 
-def load_batches(
-    settings: Settings, store: Store, plan: EpochPlan, share: Share, steps: range, device: torch.device, threads: int
-) -> Generator[Batch, None, None]:
-    graph = FaceGraph(settings, store.manifest.image_size)
-    graph_device = torch.device("cpu") if settings.loader.on_cpu else device
-    if device.type == "cpu":
-        threads = 1  # outruns any model on a CPU, and more would cost a sixth more CPU time
-    # Ray Data's thread must end with this generator.
-    with closing(encoded_batches(store, plan, share, steps)) as encoded:
-        feed = (
-            graph.inputs(faces, labels, plan.uniform(step, share, graph.draws_per_face))
-            for step, (faces, labels) in zip(steps, encoded, strict=True)
-        )
-        for batch in graph.batches(feed, graph_device, threads):
-            yield batch.to(device)
+@dataclass(frozen=True)
+class Loader:
+    """Made once by the driver. Its arrays reach the workers through Ray's shared memory."""
+
+    settings: Settings
+    store: Store
+    plan: EpochPlan
+    attributes: np.ndarray | None  # (images, 5), where the recipe uses them
+
+    def batches(self, share: Share, steps: range, device: torch.device, threads: int) -> Generator[Batch, None, None]:
+        graph = FaceGraph(self.settings, self.store.manifest.image_size)
+        graph_device = torch.device("cpu") if self.settings.loader.on_cpu else device
+        if device.type == "cpu":
+            threads = 1  # outruns any model on a CPU, and more would cost a sixth more CPU time
+        with closing(encoded_batches(self.store, self.plan, share, steps)) as encoded:  # ends Ray Data's thread
+            feed = (
+                graph.inputs(faces, self.plan.uniform(step, share, graph.draws_per_face), **self._facts(choice))
+                for step, (faces, choice) in zip(steps, encoded, strict=True)
+            )
+            for batch in graph.batches(feed, graph_device, threads):
+                yield batch.to(device)
+
+    def _facts(self, choice: Choice) -> dict[str, np.ndarray]:
+        facts = {"labels": self.plan.split.labels(self.store.identity[choice.rows])}
+        if self.attributes is not None:
+            facts["attributes"] = self.attributes[choice.rows]
+        if self.settings.oreo_bfl:
+            facts["with_units"] = choice.with_units.view(np.uint8)
+        return facts
+
+
+def plan_loader(settings: Settings, store: Store) -> Loader:
+    attributes = _attributes(settings, store) if settings.uses_attributes else None
+    plan = EpochPlan(hold_out(store.identity, settings.validation.identities), settings.train.batch_size, settings.seed)
+    if settings.paired and attributes is not None:
+        unit_probability = settings.oreo_bfl.unit_probability if settings.oreo_bfl else None
+        plan = PairPlan.of(plan, store.identity, (attributes == 1).any(axis=1), unit_probability)
+    return Loader(settings, store, plan, attributes)
+
+
+def _attributes(settings: Settings, store: Store) -> np.ndarray:
+    trains_predictor = settings.head is None
+    attributes = read_attributes(store, predicted=not trains_predictor)
+    if settings.oreo_bfl or (attributes != UNKNOWN).any():
+        return attributes
+    if trains_predictor:
+        raise OccrayError(f"{store.path} has no given attributes; add them with `occray prepare … --attributes FILE`.")
+    raise OccrayError(
+        f"recipe 'oreo' needs attribute labels; make them with `occray label {store.path} --model ATTRIBUTE_RUN`, "
+        "or use --recipe oreo-bfl, which needs none."
+    )

@@ -1,13 +1,13 @@
 """Classifiers over the training identities: (n, embedding) and (n,) labels in, (n, classes) logits out."""
 
 import math
-from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from occray.errors import OccrayError, unknown_name
+from occray.errors import OccrayError
+from occray.registry import Registry
 from occray.settings import HeadSettings
 
 
@@ -36,36 +36,51 @@ class MarginHead(nn.Module):
     def forward(self, embeddings: Tensor, labels: Tensor) -> Tensor:
         cosines = functional.linear(functional.normalize(embeddings), functional.normalize(self.centres))
         own = cosines.gather(1, labels[:, None])
-        return self.scale * cosines.scatter(1, labels[:, None], self.handicap(own))
+        return self.scale * cosines.scatter(1, labels[:, None], self.handicap(own, embeddings))
 
-    def handicap(self, cosine: Tensor) -> Tensor:
+    def handicap(self, cosine: Tensor, embeddings: Tensor) -> Tensor:
         raise NotImplementedError
 
 
 class CosFace(MarginHead):
     published_margin = 0.35
 
-    def handicap(self, cosine: Tensor) -> Tensor:
+    def handicap(self, cosine: Tensor, embeddings: Tensor) -> Tensor:
         return cosine - self.margin
 
 
 class ArcFace(MarginHead):
     published_margin = 0.5
 
-    def handicap(self, cosine: Tensor) -> Tensor:
+    def handicap(self, cosine: Tensor, embeddings: Tensor) -> Tensor:
         angle = cosine.clamp(-1 + 1e-6, 1 - 1e-6).acos() + self.margin  # acos has no slope at ±1
         # Past π the cosine rises again, which would reward moving away from the centre.
         return torch.where(angle <= math.pi, angle.cos(), cosine - self.margin * math.sin(self.margin))
 
 
-HEADS: dict[str, Callable[[int, int, HeadSettings], nn.Module]] = {
-    "softmax": Softmax,
-    "cosface": CosFace,
-    "arcface": ArcFace,
-}
+class AdaFace(MarginHead):
+    """Kim et al., 2022: an embedding's length stands for its face's quality, and shapes the margin."""
+
+    published_margin = 0.4
+    concentration, momentum, epsilon = 0.333, 0.01, 1e-3
+
+    def __init__(self, embedding_size: int, classes: int, settings: HeadSettings) -> None:
+        super().__init__(embedding_size, classes, settings)
+        self.length_mean, self.length_std = nn.Buffer(torch.tensor(20.0)), nn.Buffer(torch.tensor(100.0))
+
+    def handicap(self, cosine: Tensor, embeddings: Tensor) -> Tensor:
+        lengths = embeddings.detach().norm(dim=1, keepdim=True).clamp(1e-3, 100)
+        if self.training:
+            self.length_mean.lerp_(lengths.mean(), self.momentum)
+            self.length_std.lerp_(lengths.std(correction=0), self.momentum)
+        quality = (self.concentration * (lengths - self.length_mean) / (self.length_std + self.epsilon)).clamp(-1, 1)
+        angle = cosine.clamp(-1 + self.epsilon, 1 - self.epsilon).acos() - self.margin * quality
+        return angle.clamp(self.epsilon, math.pi - self.epsilon).cos() - self.margin * (1 + quality)
+
+
+HEADS = Registry("head", {"softmax": Softmax, "cosface": CosFace, "arcface": ArcFace, "adaface": AdaFace})
+register_head = HEADS.register
 
 
 def build_head(settings: HeadSettings, embedding_size: int, classes: int) -> nn.Module:
-    if settings.name not in HEADS:
-        raise unknown_name("head", settings.name, HEADS)
     return HEADS[settings.name](embedding_size, classes, settings)

@@ -1,4 +1,4 @@
-"""model.safetensors: a backbone's weights, with all that is needed to rebuild and feed it."""
+"""model.safetensors: a network's weights, with all that is needed to rebuild and feed it."""
 
 import json
 from dataclasses import asdict
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from occray.atomic import published
 from occray.errors import OccrayError
-from occray.models.backbones import build_backbone
+from occray.models.networks import Kind, build_network
 from occray.settings import ModelSettings
 
 FORMAT_VERSION = 1
@@ -18,23 +18,27 @@ MODEL_FILE = "model.safetensors"
 PREPROCESSING = "aligned face, antialiased linear resize, RGB, NCHW, (x/255-0.5)/0.5"
 
 
-def save_model(run: Path, weights: dict[str, Tensor], settings: ModelSettings) -> None:
-    save_tensors(run / MODEL_FILE, weights, {"model": asdict(settings), "preprocessing": PREPROCESSING})
+def save_model(run: Path, weights: dict[str, Tensor], settings: ModelSettings, kind: Kind = "plain") -> None:
+    save_tensors(run / MODEL_FILE, weights, {"model": asdict(settings), "kind": kind, "preprocessing": PREPROCESSING})
 
 
-def load_model(run: Path) -> tuple[nn.Module, ModelSettings]:
-    """The backbone of a run folder, on the CPU and in evaluation mode."""
+def load_model(run: Path, predictor: bool = False) -> tuple[nn.Module, ModelSettings]:
+    """The face model of a run folder, or its attribute predictor, on the CPU and in evaluation mode."""
     file = run / MODEL_FILE if run.is_dir() else run
     if not file.is_file():
         raise OccrayError(f"{file} does not exist; give a run folder whose training has finished.")
     weights, description = load_tensors(file)
     try:
-        settings = ModelSettings(**description["model"])
-        backbone = build_backbone(settings)
-        backbone.load_state_dict(weights)
+        settings, kind = ModelSettings(**description["model"]), description["kind"]
+        network = build_network(settings, kind)
+        network.load_state_dict(weights)
     except (KeyError, TypeError, RuntimeError):
         raise OccrayError(f"{file} does not hold a whole model; give a run folder.") from None
-    return backbone.eval(), settings
+    if predictor and kind != "attributes":
+        raise OccrayError(f"{run} is not an attribute predictor; train one with `occray train --recipe attributes`.")
+    if kind == "attributes" and not predictor:
+        raise OccrayError(f"{run} is an attribute predictor, which serves `occray label`; give a face model.")
+    return network.eval(), settings
 
 
 def save_tensors(file: Path, tensors: dict[str, Tensor], description: dict) -> None:

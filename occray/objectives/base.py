@@ -15,6 +15,8 @@ class Batch(NamedTuple):
     labels: Tensor  # (n,) int64
     clean: Tensor  # (n, size, size, 3) uint8 RGB
     occluded: Tensor | None = None  # the same faces, occluded
+    attributes: Tensor | None = None  # (n, 5) int8: 1, 0, or -1 for unknown
+    with_units: Tensor | None = None  # (n,) uint8: 1 where the occluded copy stands in for the face
 
     def to(self, device: torch.device) -> "Batch":
         return Batch._make(part if part is None else part.to(device, non_blocking=True) for part in self)
@@ -23,18 +25,24 @@ class Batch(NamedTuple):
 class Objective(nn.Module):
     """Owns all that is trained, so that DDP, the compiler and a checkpoint each see one module."""
 
-    def __init__(self, backbone: nn.Module, head: nn.Module) -> None:
+    def __init__(self, network: nn.Module) -> None:
         super().__init__()
-        self.backbone = backbone
+        self.network = network  # the part that is saved as the model
+
+
+class Classifying(Objective):
+    def __init__(self, network: nn.Module, head: nn.Module) -> None:
+        super().__init__(network)
         self.head = head
 
     def embed(self, batch: Batch) -> Tensor:
         """Embeddings of the clean faces and then of any occluded ones, from one pass."""
         faces = batch.clean if batch.occluded is None else torch.cat([batch.clean, batch.occluded])
-        return self.backbone(normalise(faces)).float()
+        return self.network(normalise(faces))
 
-    def classify(self, embeddings: Tensor, labels: Tensor, weights: dict[str, Tensor] | None = None) -> Tensor:
-        """(n,) cross-entropies, with `weights` standing in for the head's own."""
-        with torch.autocast(embeddings.device.type, enabled=False):  # bf16 is too coarse for scaled cosines
-            logits = torch.func.functional_call(self.head, weights or {}, (embeddings, labels))
-            return functional.cross_entropy(logits, labels, reduction="none")
+
+def classify(head: nn.Module, embeddings: Tensor, labels: Tensor, weights: dict[str, Tensor] | None = None) -> Tensor:
+    """(n,) cross-entropies, with `weights` standing in for the head's own."""
+    with torch.autocast(embeddings.device.type, enabled=False):  # bf16 is too coarse for scaled cosines
+        logits = torch.func.functional_call(head, weights or {}, (embeddings.float(), labels))
+        return functional.cross_entropy(logits, labels, reduction="none")

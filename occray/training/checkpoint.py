@@ -38,8 +38,8 @@ class Checkpoints:
         if description["scaler"]:
             state.scaler.load_state_dict(description["scaler"])
 
-    def backbone_weights(self, step: int) -> dict[str, Tensor]:
-        return _section(load_tensors(self._file(step))[0], "objective.backbone.")
+    def network_weights(self, step: int) -> dict[str, Tensor]:
+        return _section(load_tensors(self._file(step))[0], "objective.network.")
 
     def _file(self, step: int) -> Path:
         return self.folder / f"step-{step:08}.safetensors"

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from occray.objectives import build_objective
-from occray.objectives.base import Batch
+from occray.models.networks import build_network, network_kind
 from occray.settings import Settings
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -33,10 +32,10 @@ class Hardware:
             return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
         return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32  # emulated bf16 is slower
 
-    def seconds_for(self, faces: int, settings: Settings, classes: int) -> float:
+    def seconds_for(self, faces: int, settings: Settings) -> float:
         on_gpu = self.device.type == "cuda"
         rate = _GPU_RATE if on_gpu else self.threads * _CORE_RATES[self.dtype(settings.train.precision)]
-        return faces * flops_per_face(settings, classes) / rate
+        return faces * flops_per_face(settings) / rate
 
     def tune_process(self) -> None:
         torch.set_num_threads(self.threads)
@@ -50,12 +49,12 @@ class Hardware:
             libc.mallopt(_M_TRIM_THRESHOLD, -1)
 
 
-def flops_per_face(settings: Settings, classes: int) -> float:
-    """Forward and backward, counted without computing anything."""
+def flops_per_face(settings: Settings) -> float:
+    """Of the network, forward and backward, counted without computing anything."""
     size = settings.model.image_size
-    with torch.device("meta"), FlopCounterMode(display=False) as counter:
-        faces = torch.empty(2, size, size, 3, dtype=torch.uint8)
-        batch = Batch(torch.empty(2, dtype=torch.int64), faces, faces if settings.occlusion else None)
-        objective = build_objective(settings, classes)
-        objective.head(objective.embed(batch)[:2], batch.labels)
-    return 3 * counter.get_total_flops() / 2
+    with torch.device("meta"):
+        network = build_network(settings.model, network_kind(settings)).eval()
+        with FlopCounterMode(display=False) as counter:
+            network(torch.empty(1, 3, size, size))
+    copies = 2 if settings.occlusion and not settings.paired else 1
+    return 3 * copies * counter.get_total_flops()

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, distributed
 from torch.nn.parallel import DistributedDataParallel
 
-from occray.objectives.base import Batch, Losses, Objective
+from occray.objectives.base import Batch, Classifying, Losses, Objective
 from occray.settings import OptimizerSettings
 from occray.training.optimizer import build_optimizer
 
@@ -29,6 +29,9 @@ class TrainStep:
         self._global_batch_size = global_batch_size
         self._workers = distributed.get_world_size() if distributed.is_initialized() else 1
         self._statistics = [buffer.view(-1) for buffer in objective.buffers() if buffer.is_floating_point()]
+
+        head_buffers = objective.head.buffers() if isinstance(objective, Classifying) and self._workers > 1 else []
+        self._shared_statistics = [buffer for buffer in head_buffers if buffer.is_floating_point()]
 
         self._forward: Callable[[Batch], Losses] = objective
         if compiled:  # on a CPU, the compiler's own random numbers make dropout cost a tenth of the step
@@ -57,6 +60,8 @@ class TrainStep:
         self.optimizer.zero_grad()
         self.scaler.update()
 
+        for buffer in self._shared_statistics:  # a head's statistics shape the loss, so all workers need the same
+            distributed.all_reduce(buffer.div_(self._workers))
         if statistics_before is not None:
             self._keep_statistics(finite, statistics_before)
         self.skipped_in_a_row = (self.skipped_in_a_row + 1) * ~finite

@@ -1,15 +1,18 @@
 """From identity folders to a store, on Ray Data."""
 
 import hashlib
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 
 from occray.atomic import published
 from occray.cluster.parallel import map_chunks
 from occray.cluster.session import ray_session
+from occray.data.attribute_files import AttributeFile, match_attributes, read_attribute_files
+from occray.data.attributes import imbalance_table, read_attributes, write_given
 from occray.data.files import FileTree, open_tree
 from occray.data.sources.folders import Source, identity_folders
-from occray.data.store import MANIFEST, REJECTED, Manifest, Store
+from occray.data.store import INDEX, MANIFEST, REJECTED, Manifest, Store
 from occray.data.writing import Shard, finish_store, write_shard
 from occray.errors import OccrayError
 from occray.workflows.paths import output_path
@@ -19,26 +22,39 @@ MOST_SHARDS = 512  # a reader keeps each one open
 REJECTS_SHOWN = 10
 
 
-def prepare(source: str | Path, store: str | Path) -> Manifest:
+def prepare(source: str | Path, store: str | Path, attributes: str | Path | Sequence[str | Path] = ()) -> Manifest:
     """Decode every image of `source`, a folder or zip of identity folders, and publish the whole ones as `store`.
 
-    The rest are listed with their reasons in `store`/rejected.jsonl. Repeating a finished call changes nothing.
+    The rest are listed with their reasons in `store`/rejected.jsonl. `attributes` are CelebA's or VGGFace2's
+    files. Repeating a finished call changes nothing, except that `attributes` replace those given before.
     """
     tree, store = open_tree(Path(source).resolve()), output_path(store)
+    paths = [attributes] if isinstance(attributes, str | Path) else attributes
+    attribute_files = read_attribute_files([Path(path) for path in paths])
     listing = tree.listing()
     signature = hashlib.sha256(ascii(listing).encode()).hexdigest()
     if store.exists() and (store.is_file() or any(store.iterdir())):
-        return _already_prepared(store, signature)
-
-    found = identity_folders(tree.path, list(listing))
-    with published(store) as draft:
-        draft.mkdir()
-        with ray_session():
-            shards = _write_shards(tree.path, signature, list(found.identity_of), draft)
-        finish_store(draft, found, shards, signature)
-    manifest = Store(store).manifest
-    _report(store, manifest, found, shards)
+        manifest = _already_prepared(store, signature)
+        _add_attributes(store, attribute_files)
+    else:
+        found = identity_folders(tree.path, list(listing))
+        match_attributes(attribute_files, list(found.identity_of))  # a wrong file is refused before the long part
+        with published(store) as draft:
+            draft.mkdir()
+            with ray_session():
+                shards = _write_shards(tree.path, signature, list(found.identity_of), draft)
+            finish_store(draft, found, shards, signature)
+            _add_attributes(draft, attribute_files)
+        manifest = Store(store).manifest
+        _report(store, manifest, found, shards)
+    if attribute_files:
+        print(imbalance_table(read_attributes(Store(store), predicted=False)))
     return manifest
+
+
+def _add_attributes(store: Path, files: list[AttributeFile]) -> None:
+    if files:
+        write_given(store, match_attributes(files, Store(store).table(INDEX)["path"].to_pylist()))
 
 
 def _already_prepared(store: Path, signature: str) -> Manifest:

@@ -14,10 +14,13 @@ from occray.cluster.session import ray_session
 from occray.cluster.trainer import fit
 from occray.cluster.worker import Job
 from occray.config import resolve_settings
-from occray.data.split import hold_out
 from occray.data.store import Store
 from occray.errors import OccrayError
-from occray.loading.plan import EpochPlan
+from occray.loading.loader import plan_loader
+from occray.loading.occlusions import OCCLUSIONS
+from occray.loading.pair_plan import PairPlan
+from occray.models.initial import initial_weights
+from occray.models.networks import network_kind
 from occray.models.saved import save_model
 from occray.objectives import build_objective
 from occray.progress import TrainingProgress
@@ -25,6 +28,7 @@ from occray.run_folder import RunFolder
 from occray.settings import Settings
 from occray.tracking import Tracker
 from occray.training.hardware import Hardware
+from occray.workflows.attention import draw_attention
 from occray.workflows.paths import output_path
 
 POLL_SECONDS = 0.5
@@ -54,16 +58,20 @@ def train(
     and `overrides`, such as {"train.workers": 2}, changes those.
     """
     job = _plan_job(resolve_settings(recipe, preset, Path(config) if config else None, overrides), data, out)
-    run, manifest = job.run, job.store.manifest
-    with run.claimed(job.settings, job.store):
-        facts = {"data.images": manifest.images, "data.identities": manifest.identities, "data.path": job.store.path}
-        with _tracked(run, Tracker(run, job.settings, facts)) as tracker:
+    settings, run, store = job.settings, job.run, job.loader.store
+    manifest = store.manifest
+    with run.claimed(settings, store, job.loader.attributes):
+        facts = {"data.images": manifest.images, "data.identities": manifest.identities, "data.path": store.path}
+        with _tracked(run, Tracker(run, settings, facts)) as tracker:
             steps_done = run.checkpoints.latest_step()
             if steps_done < job.last_step:
                 _run_workers(job, steps_done, tracker)
             else:
                 print(f"{run.path} has already reached step {steps_done}.")
-            save_model(run.path, run.checkpoints.backbone_weights(run.checkpoints.latest_step()), job.settings.model)
+            weights = run.checkpoints.network_weights(run.checkpoints.latest_step())
+            save_model(run.path, weights, settings.model, network_kind(settings))
+            if network_kind(settings) == "attention":
+                draw_attention(run, job.loader)
         records, _ = run.records_from(0)
     return TrainResult(run.model, records[-1] if records else {}, tracker.how_to_open())
 
@@ -74,10 +82,26 @@ def _plan_job(settings: Settings, data: str | Path, out: str | Path) -> Job:
     store.check_whole()
     if run.path.is_file():
         raise OccrayError(f"{run.path} is a file; give a folder as --out.")
-    split = hold_out(store.identity, settings.validation.identities)
-    with torch.device("meta"):
-        build_objective(settings, split.classes)
-    return Job(settings, store, EpochPlan(split, settings.train.batch_size, settings.seed), run)
+    loader = plan_loader(settings, store)
+    if settings.occlusion:
+        OCCLUSIONS[settings.occlusion.name]
+    _check_network(settings, loader.plan.split.classes)
+    return Job(settings, loader, run, {} if run.checkpoints.latest_step() else initial_weights(settings))
+
+
+def _check_network(settings: Settings, classes: int) -> None:
+    model = settings.model
+    try:
+        with torch.device("meta"):
+            network = build_objective(settings, classes).network.eval()
+            shape = network(torch.empty(2, 3, model.image_size, model.image_size)).shape
+    except (RuntimeError, AssertionError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise OccrayError(f"{model.backbone} cannot be run at --model.image_size {model.image_size}: {cause}") from None
+    if settings.head and shape != (2, model.embedding_size):
+        raise OccrayError(
+            f"{model.backbone} gives {list(shape)} for 2 faces; it must give {model.embedding_size} each."
+        )
 
 
 @contextmanager
@@ -99,7 +123,7 @@ def _run_workers(job: Job, steps_done: int, tracker: Tracker) -> None:
     with ray_session():
         allocation = allocate(job.settings.train)
         _announce(job, allocation, steps_done)
-        with TrainingProgress(steps_done, job.last_step, job.plan.batch_size) as progress:
+        with TrainingProgress(steps_done, job.last_step, job.loader.plan.batch_size) as progress:
             finished = threading.Event()
             relay = threading.Thread(
                 target=_relay, args=(job.run, job.run.metrics.stat().st_size, progress, tracker, finished)
@@ -127,13 +151,19 @@ def _relay(
 
 
 def _announce(job: Job, allocation: Allocation, steps_done: int) -> None:
-    settings, split = job.settings, job.plan.split
+    settings, split = job.settings, job.loader.plan.split
     print(f"Training {settings.recipe} ({settings.preset}) for {job.last_step:,} steps on {allocation}.")
     held = len(split.held_identities)
     validation = f"{held:,} more are held out for validation" if held else "none is held out, so nothing is validated"
     print(f"{split.faces:,} faces of {split.classes:,} identities; {validation}.")
+    if isinstance(job.loader.plan, PairPlan):
+        no_occluded, no_clean = job.loader.plan.one_sided
+        partner = "get units" if settings.oreo_bfl else "pair two clean ones"
+        print(f"{no_occluded:,} identities have no known occluded face and {partner}; {no_clean:,} have no clean one.")
     if steps_done:
         print(f"Resuming from step {steps_done:,}.")
+    elif job.initial_weights:
+        print(f"Starting from {settings.init.weights or 'the published weights'}; layers that they lack are new.")
     if settings.preset == "paper" and not allocation.gpu:
         seconds = job.seconds_on(Hardware(torch.device("cpu"), allocation.threads), allocation.workers)
         hours = seconds * (1 - steps_done / job.last_step) / 3600

@@ -11,6 +11,6 @@ def test_ray_data_delivers_the_plan_in_order_across_windows_and_epochs(store, sh
     monkeypatch.setattr(feed, "WINDOW_BYTES", 200_000)
     plan, steps = EpochPlan(hold_out(store.identity, 4), 16, seed=1), range(13, 40)
     batches = feed.encoded_batches(store, plan, share, steps)
-    for (faces, labels), rows in zip(batches, plan.rows(steps, share), strict=True):
+    for (faces, choice), rows in zip(batches, plan.choose(steps, share).rows, strict=True):
         assert [face.tobytes() for face in faces] == store.read(rows).to_pylist()
-        assert labels.tolist() == plan.split.labels(store.identity[rows]).tolist()
+        assert choice.rows.tolist() == rows.tolist()

@@ -52,10 +52,10 @@ def test_the_copy_is_the_clean_face_under_the_planned_units(counts, device):
     settings = tiny(model__image_size=64, augment__crop=[0.7, 1], occlusion__counts=counts)
     batch, graph = through_graph(settings, FACES, device).to(CPU), FaceGraph(settings, 112)
     uniform = np.random.default_rng(0).integers(2**16, size=(len(FACES), graph.draws_per_face)) / 2**16
-    expected = batch.clean.numpy().copy()
-    for face, in_atlas, on_face in zip(expected, *graph.units.anchors(uniform[:, 6:].astype(np.float32)), strict=True):
-        for side, (top, left), (y, x) in zip(graph.units.sides, in_atlas, on_face, strict=True):
-            face[y : y + side, x : x + side] = graph.units.atlas[top : top + side, left : left + side]
+    expected, units = batch.clean.numpy().copy(), graph.occlusion.units
+    for face, in_atlas, on_face in zip(expected, *units.anchors(uniform[:, 6:].astype(np.float32)), strict=True):
+        for side, (top, left), (y, x) in zip(units.sides, in_atlas, on_face, strict=True):
+            face[y : y + side, x : x + side] = units.atlas[top : top + side, left : left + side]
     assert np.array_equal(batch.occluded.numpy(), expected)
 
 
@@ -93,9 +93,9 @@ def test_a_batch_is_not_overwritten_by_later_ones():
 @pytest.mark.parametrize("kind", GRAPHS)
 def test_one_decode_serves_both_copies_and_every_operator_has_a_gpu_version(kind):
     graph = FaceGraph(tiny(**GRAPHS[kind]), 112)
-    pipeline = graph.pipeline(iter([graph_inputs(graph, FACES)]), CPU, threads=1)
+    pipeline, _ = graph.pipeline(iter([graph_inputs(graph, FACES)]), CPU, threads=1)
     pipeline.build()
-    operators = [operator._spec.SchemaName() for operator in pipeline._ops]
+    operators = [getattr(operator._op, "schema_name", "ExternalSource") for operator in pipeline._ops]
     assert operators.count("decoders__Image") == 1
     assert "decoders__Image" in backend.RegisteredMixedOps()
     assert {"MultiPaste"} < set(operators) - {"decoders__Image"} <= set(backend.RegisteredGPUOps())
@@ -105,6 +105,6 @@ def test_one_decode_serves_both_copies_and_every_operator_has_a_gpu_version(kind
 @pytest.mark.parametrize("kind", GRAPHS)
 def test_the_gpu_gives_the_cpus_batch_up_to_the_decoders_rounding(kind):
     on_cpu, on_gpu = (through_graph(tiny(**GRAPHS[kind]), FACES, device) for device in (CPU, torch.device("cuda", 0)))
-    for expected, found in zip(on_cpu, on_gpu, strict=True):
+    for expected, found in zip(on_cpu[:3], on_gpu[:3], strict=True):
         assert found.is_cuda
         assert (found.cpu().float() - expected.float()).abs().mean() < 2

@@ -16,7 +16,7 @@ def plans(draw):
 
 @given(plans(), st.integers(0, 3))
 def test_an_epoch_has_each_training_face_at_most_once(plan, epoch):
-    rows = plan.rows(range(epoch * plan.steps_per_epoch, (epoch + 1) * plan.steps_per_epoch), Share()).ravel()
+    rows = plan.choose(range(epoch * plan.steps_per_epoch, (epoch + 1) * plan.steps_per_epoch), Share()).rows.ravel()
     assert len(set(rows)) == len(rows) > plan.split.faces - plan.batch_size
     assert not set(rows) & set(plan.split.held_rows)
     assert 0 <= rows.min() <= rows.max() < plan.split.faces + len(plan.split.held_rows)
@@ -25,8 +25,8 @@ def test_an_epoch_has_each_training_face_at_most_once(plan, epoch):
 @given(plans(), st.integers(1, 7), st.integers(0, 500))
 def test_any_workers_from_any_step_share_out_the_same_batches(plan, workers, first):
     shares, steps = [Share(rank, workers) for rank in range(workers)], range(first, first + 9)
-    whole = plan.rows(range(steps.stop), Share())[first:]
-    assert np.array_equal(np.hstack([plan.rows(steps, share) for share in shares]), whole)
+    whole = plan.choose(range(steps.stop), Share()).rows[first:]
+    assert np.array_equal(np.hstack([plan.choose(steps, share).rows for share in shares]), whole)
     draws = np.vstack([plan.uniform(first, share, 11) for share in shares])
     assert np.array_equal(draws, plan.uniform(first, Share(), 11))
 
@@ -34,7 +34,9 @@ def test_any_workers_from_any_step_share_out_the_same_batches(plan, workers, fir
 def test_the_whole_set_is_shuffled_anew_for_each_epoch_and_seed():
     split = hold_out(np.arange(20_000) // 20, 0)
     orders = [
-        EpochPlan(split, 100, seed).rows(range(e * 200, e * 200 + 200), Share()) for seed in (0, 1) for e in (0, 1)
+        EpochPlan(split, 100, seed).choose(range(e * 200, e * 200 + 200), Share()).rows
+        for seed in (0, 1)
+        for e in (0, 1)
     ]
     correlations = np.corrcoef([np.arange(20_000), *(order.ravel() for order in orders)])
     assert np.abs(correlations - np.eye(5)).max() < 0.03

@@ -1,16 +1,12 @@
 import pytest
 import torch
-from torch import distributed
 from torch.nn.functional import cross_entropy
 
 from occray.loading.plan import Share
 from occray.models.backbones import normalise
 from occray.models.heads import HEADS
 from occray.objectives import build_objective
-from occray.objectives.base import Batch
-from occray.settings import OptimizerSettings
-from occray.training.step import TrainStep
-from tests.helpers import CPU, DEVICES, random_batch, tiny
+from tests.helpers import CPU, DEVICES, on_two_workers, random_batch, step_gradients, tiny
 
 WEIGHT = 0.3
 BATCH = random_batch(faces=7)  # two workers get 3 and 4
@@ -23,56 +19,45 @@ def objective_with(head, recipe="bfl", **overrides):
 
 
 def plain_loss(objective, faces):
-    return cross_entropy(objective.head(objective.backbone(normalise(faces)), BATCH.labels), BATCH.labels)
+    return cross_entropy(objective.head(objective.network(normalise(faces)), BATCH.labels), BATCH.labels)
 
 
 def two_pass_gradients(head):
     """Eq. 5 to the letter: one pass for the network, and another for the classifier."""
     objective = objective_with(head)
     total = plain_loss(objective, BATCH.clean) + WEIGHT * plain_loss(objective, BATCH.occluded)
-    network = torch.autograd.grad(total, list(objective.backbone.parameters()))
+    network = torch.autograd.grad(total, list(objective.network.parameters()))
     classifier = torch.autograd.grad(plain_loss(objective, BATCH.clean), list(objective.head.parameters()))
     return total.detach(), [*network, *((1 + WEIGHT) * gradient for gradient in classifier)]
 
 
-def step_gradients(head, share, device=CPU):
-    """The loss and what the real training step hands to its optimiser."""
-    objective, gradients = objective_with(head, bfl__occluded_weight=WEIGHT), []
-    update = TrainStep(objective, OptimizerSettings(), len(BATCH.labels), device)
-    update.optimizer.register_step_pre_hook(
-        lambda *_: gradients.extend(parameter.grad.cpu().clone() for parameter in objective.parameters())
-    )
-    part = Batch(*(tensor[share.of(len(tensor))] for tensor in BATCH))
-    return update(part.to(device), lr=0.1)["loss"].cpu(), gradients
+def one_pass_gradients(head, share, device=CPU):
+    return step_gradients(objective_with(head, bfl__occluded_weight=WEIGHT), BATCH, share.of(7), device)
+
+
+def for_every_head(share):
+    return {head: one_pass_gradients(head, share) for head in HEADS.built_in}
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("head", HEADS)
+@pytest.mark.parametrize("head", HEADS.built_in)
 def test_one_pass_gives_the_gradients_of_eq_5(head, device):
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        found = step_gradients(head, Share(), device)
+        found = one_pass_gradients(head, Share(), device)
     torch.testing.assert_close(found, two_pass_gradients(head), rtol=1e-3, atol=1e-3)
 
 
-def worker(rank, folder):
-    distributed.init_process_group("gloo", f"file://{folder}/rendezvous", rank=rank, world_size=2)
-    torch.save({head: step_gradients(head, Share(rank, 2)) for head in HEADS}, folder / f"{rank}.pt")
-    distributed.destroy_process_group()
-
-
-def test_two_workers_give_the_gradients_of_eq_5(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    torch.multiprocessing.spawn(worker, (tmp_path,), nprocs=2)
-    first, second = (torch.load(tmp_path / f"{rank}.pt") for rank in range(2))
-    for head in HEADS:
+def test_two_workers_give_the_gradients_of_eq_5(tmp_path):
+    first, second = on_two_workers(for_every_head, tmp_path)
+    for head in HEADS.built_in:
         loss, gradients = two_pass_gradients(head)
         torch.testing.assert_close((first[head][0] + second[head][0]) / 2, loss)
         torch.testing.assert_close([first[head][1], second[head][1]], [gradients] * 2, rtol=1e-3, atol=1e-3)
 
 
-@pytest.mark.parametrize("head", HEADS)
+@pytest.mark.parametrize("head", HEADS.built_in)
 def test_hybrid_and_baseline_are_plain_losses(head):
     objective = objective_with(head, "hybrid")
-    clean, occluded = (plain_loss(objective, faces) for faces in BATCH[1:])
+    clean, occluded = (plain_loss(objective, faces) for faces in BATCH[1:3])
     torch.testing.assert_close(objective(BATCH)["loss"], (clean + occluded) / 2)
     torch.testing.assert_close(objective_with(head, "baseline")(BATCH._replace(occluded=None))["loss"], clean)

@@ -1,0 +1,49 @@
+"""The five attributes that make a face occluded, as a store knows them."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from occray.atomic import published
+from occray.data.store import GIVEN_ATTRIBUTES, PREDICTED_ATTRIBUTES, Store, write_table
+from occray.errors import OccrayError
+
+OCCLUDING = ("Bangs", "Eyeglasses", "Mustache", "Sideburns", "Wearing_Hat")
+UNKNOWN = -1
+THRESHOLD = 0.5
+
+
+def read_attributes(store: Store, predicted: bool = True) -> np.ndarray:
+    """(images, 5) int8: 1, 0 or UNKNOWN. A given label wins over a predicted one."""
+    labels = np.full((store.manifest.images, len(OCCLUDING)), UNKNOWN, np.int8)
+    for file in [PREDICTED_ATTRIBUTES] * predicted + [GIVEN_ATTRIBUTES]:
+        if not (store.path / file).exists():
+            continue
+        table = store.table(file)
+        if len(table) != len(labels):
+            raise OccrayError(f"{store.path / file} belongs to another store; remove it.")
+        for index, name in enumerate(OCCLUDING):
+            if name in table.column_names:
+                values = table[name].cast(pa.float32()).to_numpy()  # null becomes NaN
+                labels[:, index] = np.where(np.isnan(values), labels[:, index], values > THRESHOLD)
+    return labels
+
+
+def write_given(folder: Path, labels: dict[str, np.ndarray]) -> None:
+    with published(folder / GIVEN_ATTRIBUTES) as draft:
+        write_table(draft, **{name: pa.array(column == 1, mask=column == UNKNOWN) for name, column in labels.items()})
+
+
+def write_predicted(folder: Path, probabilities: np.ndarray) -> None:
+    with published(folder / PREDICTED_ATTRIBUTES) as draft:
+        write_table(draft, **{name: pa.array(column) for name, column in zip(OCCLUDING, probabilities.T, strict=True)})
+
+
+def imbalance_table(labels: np.ndarray) -> str:
+    lines = [f"{'attribute':<14}{'with':>12}{'without':>12}{'unknown':>12}{'imbalance':>12}"]
+    for name, column in zip((*OCCLUDING, "any"), (*labels.T, labels.max(axis=1)), strict=True):
+        present, absent, unknown = (int((column == value).sum()) for value in (1, 0, UNKNOWN))
+        ratio = f"{absent / present:.1f} : 1" if present else "-"
+        lines.append(f"{name:<14}{present:>12,}{absent:>12,}{unknown:>12,}{ratio:>12}")
+    return "\n".join(lines)

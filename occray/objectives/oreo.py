@@ -1,0 +1,54 @@
+"""OREO (Xu et al., 2020): L = L_C + L_A + L_T. With BFL's settings too, it is `oreo-bfl`."""
+
+import torch
+from torch import Tensor, nn
+
+from occray.data.attributes import OCCLUDING, UNKNOWN
+from occray.models.attention import AttentionNetwork
+from occray.models.backbones import normalise
+from occray.objectives.attributes import attribute_loss
+from occray.objectives.base import Batch, Classifying, Losses, classify
+from occray.objectives.bfl import guided_loss
+from occray.objectives.triplet import triplet_loss
+from occray.settings import Settings
+
+
+class Oreo(Classifying):
+    """Under balanced sampling, faces 2i and 2i + 1 are the clean and the occluded side of a pair."""
+
+    def __init__(self, network: nn.Module, head: nn.Module, settings: Settings) -> None:
+        super().__init__(network, head)
+        assert settings.oreo
+        self.oreo, self.bfl, self.global_pairs = settings.oreo, settings.bfl, settings.train.batch_size // 2
+        if isinstance(network, AttentionNetwork) and self.oreo.learns_attributes:
+            outputs = len(OCCLUDING) + bool(settings.oreo_bfl)  # and "has units"
+            width = network.occluder_size
+            self.attribute_classifier = nn.Sequential(nn.BatchNorm1d(width), nn.Linear(width, outputs))
+
+    def forward(self, batch: Batch) -> Losses:
+        faces, attributes = _with_units_in_place(batch)
+        extra = {}
+        if isinstance(self.network, AttentionNetwork) and self.oreo.learns_attributes and attributes is not None:
+            templates, occluder, *_ = self.network.attend(normalise(faces))
+            extra["loss_attributes"] = attribute_loss(self.attribute_classifier(occluder), attributes)
+        else:
+            templates = self.network(normalise(faces))
+
+        sides = templates[::2], templates[1::2], batch.labels[::2]
+        if self.bfl:
+            identity = guided_loss(self.head, *sides, self.bfl.occluded_weight)
+        else:
+            identity = {"loss": classify(self.head, templates, batch.labels).mean()}
+        if self.oreo.triplet:
+            triplet = triplet_loss(*sides, self.oreo.triplet_margin, self.global_pairs)
+            extra["loss_triplet"] = self.oreo.triplet_weight * triplet
+        return identity | extra | {"loss_identity": identity["loss"], "loss": sum(extra.values(), identity["loss"])}
+
+
+def _with_units_in_place(batch: Batch) -> tuple[Tensor, Tensor | None]:
+    """Units may hide a face's attributes, so those become unknown, and "has units" is added as a label."""
+    if batch.with_units is None or batch.occluded is None or batch.attributes is None:
+        return batch.clean, batch.attributes
+    chosen = batch.with_units.bool()[:, None]
+    attributes = torch.cat([batch.attributes.masked_fill(chosen, UNKNOWN), chosen.to(torch.int8)], dim=1)
+    return torch.where(chosen[..., None, None], batch.occluded, batch.clean), attributes
