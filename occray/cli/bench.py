@@ -1,10 +1,9 @@
 """Measure occray beside the usual ways of doing the same work."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 import occray
-from occray.atomic import write_json
+from occray.cli.output import add_json_option, write_figures
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -12,7 +11,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     loader = benchmarks.add_parser("loader", help="CPU time to decode and occlude a face")
     loader.add_argument("--data", required=True, metavar="STORE", help="made by `occray prepare`")
     loader.add_argument("--seconds", type=float, default=20.0, help="time for each loader (default: 20)")
-    loader.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+    add_json_option(loader)
 
 
 def run(arguments: Namespace) -> None:
@@ -22,5 +21,4 @@ def run(arguments: Namespace) -> None:
         cost = result["cpu_us_per_face"]
         ratio = cost / results["occray"]["cpu_us_per_face"]
         print(f"{name:<8}{cost:>15,.1f}{result['faces_per_second']:>10,.0f}{ratio:>7.2f}×")
-    if arguments.json:
-        write_json(arguments.json, results)
+    write_figures(arguments.json, results)

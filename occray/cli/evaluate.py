@@ -1,9 +1,8 @@
 """Score a model on LFW-style pairs: N-N, N-O and O-O."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
-from occray.atomic import write_json
+from occray.cli.output import add_json_option, write_figures
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -13,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--occluders", metavar="FOLDER", help="RGBA cut-outs by kind (default: built-in drawn ones)")
     parser.add_argument("--seed", type=int, default=0, help="chooses and places the occluders (default: 0)")
     parser.add_argument("--no-mirror", dest="mirror", action="store_false", help="don't add the mirror's embedding")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+    add_json_option(parser)
 
 
 def run(arguments: Namespace) -> None:
@@ -23,5 +22,4 @@ def run(arguments: Namespace) -> None:
         arguments.model, arguments.pairs, arguments.images, arguments.occluders, arguments.seed, arguments.mirror
     )
     print(figures_table(results))
-    if arguments.json:
-        write_json(arguments.json, results)
+    write_figures(arguments.json, results)

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 import ray
@@ -41,6 +42,7 @@ def ray_session(private: bool = False) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(signal_handlers_kept())
         stack.enter_context(_private_ray() if address == "local" else _given_ray(address))
+        _handle(signal.SIGTERM, signal.default_int_handler)  # Ray's own handler aborts before the clean-up is done
         for name in ("ray.data", "ray.train"):  # our own messages say what went wrong; Ray's log files have the rest
             for handler in logging.getLogger(name).handlers:
                 if handler.name == "console":
@@ -59,15 +61,19 @@ def signal_handlers_kept() -> Iterator[None]:
     try:
         yield
     finally:
-        if threading.current_thread() is threading.main_thread():
-            for number, handler in handlers.items():
-                signal.signal(number, handler)
+        for number, handler in handlers.items():
+            _handle(number, handler)
+
+
+def _handle(number: int, handler: Any) -> None:
+    if threading.current_thread() is threading.main_thread():  # no other thread gets signals
+        signal.signal(number, handler)
 
 
 @contextmanager
 def _given_ray(address: str) -> Iterator[None]:
-    if address.startswith("ray://"):
-        raise OccrayError("Ray Data does not run over Ray Client (ray://); use `ray job submit`.")
+    if "://" in address:  # a dashboard's, or Ray Client's, over which Ray Data does not run
+        raise OccrayError("RAY_ADDRESS is a URL; use `ray job submit` with it, or unset it to run on this machine.")
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
@@ -119,8 +125,7 @@ def _scratch_home() -> Iterator[Path]:
 
 def _shut_down(earlier_children: set[psutil.Process]) -> None:
     with signal_handlers_kept():
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGINT, signal.SIG_IGN)  # a second Ctrl-C must not cut this short
+        _handle(signal.SIGINT, signal.SIG_IGN)  # a second Ctrl-C must not cut this short
         ours = set(psutil.Process().children(recursive=True)) - earlier_children
         ray.shutdown(wait_for_processes=True)
         for process in ours:

@@ -28,7 +28,7 @@ def fit(job: Job, allocation: Allocation) -> None:
     try:
         with signal_handlers_kept():
             trainer.fit()
-    except SystemExit:  # on Ctrl-C or SIGTERM; for the first, Ray Train would exit as if all had gone well
+    except SystemExit:  # on Ctrl-C, Ray Train would exit as if all had gone well
         raise KeyboardInterrupt from None
     except TrainingFailedError as error:
         raise _explained(error, job) from error

@@ -26,8 +26,7 @@ def initial_weights(settings: Settings) -> Weights:
         return _prefixed(_published(settings.model), "" if kind == "plain" else _INNER)
     if not path:
         return {}
-    with torch.device("meta"):
-        wanted = build_network(settings.model, kind).state_dict()
+    wanted = build_network(settings.model, kind).state_dict()
     weights = _read(Path(path).expanduser())
     if kind != "plain" and not any(name.startswith(_INNER) for name in weights):
         weights = _prefixed(weights, _INNER)

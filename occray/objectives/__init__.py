@@ -1,5 +1,8 @@
 """Losses over a network and a head."""
 
+import torch
+
+from occray.errors import OccrayError
 from occray.models.heads import build_head
 from occray.models.networks import build_network, network_kind
 from occray.objectives.attributes import Attributes
@@ -20,3 +23,17 @@ def build_objective(settings: Settings, classes: int) -> Objective:
     if settings.bfl:
         return BiasedGuidance(network, head, settings.bfl.occluded_weight)
     return Identity(network, head)
+
+
+@torch.no_grad()
+def check_objective(settings: Settings) -> None:
+    """Build it and embed two faces, so that settings which don't fit together are refused before any worker starts."""
+    model = settings.model
+    try:
+        network = build_objective(settings, classes=2).network.eval()
+        shape = network(torch.zeros(2, 3, model.image_size, model.image_size)).shape
+    except (RuntimeError, AssertionError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise OccrayError(f"{model.backbone} cannot be run at --model.image_size {model.image_size}: {cause}") from None
+    if settings.head and shape != (2, model.embedding_size):
+        raise OccrayError(f"{model.backbone} gives {list(shape)} for two faces, not [2, {model.embedding_size}].")

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from occray.data.attributes import OCCLUDING, UNKNOWN
-from occray.models.attention import AttentionNetwork
+from occray.models.attention import AttentionNetwork, AttributeClassifier
 from occray.models.backbones import normalise
 from occray.objectives.attributes import attribute_loss
 from occray.objectives.base import Batch, Classifying, Losses, classify
@@ -22,8 +22,7 @@ class Oreo(Classifying):
         self.oreo, self.bfl, self.global_pairs = settings.oreo, settings.bfl, settings.train.batch_size // 2
         if isinstance(network, AttentionNetwork) and self.oreo.learns_attributes:
             outputs = len(OCCLUDING) + bool(settings.oreo_bfl)  # and "has units"
-            width = network.occluder_size
-            self.attribute_classifier = nn.Sequential(nn.BatchNorm1d(width), nn.Linear(width, outputs))
+            self.attribute_classifier = AttributeClassifier(network.occluder_size, outputs)
 
     def forward(self, batch: Batch) -> Losses:
         faces, attributes = _with_units_in_place(batch)

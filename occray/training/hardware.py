@@ -50,11 +50,10 @@ class Hardware:
 
 
 def flops_per_face(settings: Settings) -> float:
-    """Of the network, forward and backward, counted without computing anything."""
+    """Of the network, forward and backward."""
     size = settings.model.image_size
-    with torch.device("meta"):
-        network = build_network(settings.model, network_kind(settings)).eval()
-        with FlopCounterMode(display=False) as counter:
-            network(torch.empty(1, 3, size, size))
+    network = build_network(settings.model, network_kind(settings)).eval()
+    with FlopCounterMode(display=False) as counter:
+        network(torch.zeros(1, 3, size, size))
     copies = 2 if settings.occlusion and not settings.paired else 1
     return 3 * copies * counter.get_total_flops()

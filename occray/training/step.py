@@ -28,7 +28,7 @@ class TrainStep:
         self.device, self.dtype = device, dtype
         self._global_batch_size = global_batch_size
         self._workers = distributed.get_world_size() if distributed.is_initialized() else 1
-        self._statistics = [buffer.view(-1) for buffer in objective.buffers() if buffer.is_floating_point()]
+        self._statistics = [b.view(-1) for b in objective.buffers() if b.is_floating_point() and b.is_contiguous()]
 
         head_buffers = objective.head.buffers() if isinstance(objective, Classifying) and self._workers > 1 else []
         self._shared_statistics = [buffer for buffer in head_buffers if buffer.is_floating_point()]

@@ -36,6 +36,8 @@ def prepare(source: str | Path, store: str | Path, attributes: str | Path | Sequ
     if store.exists() and (store.is_file() or any(store.iterdir())):
         manifest = _already_prepared(store, signature)
         _add_attributes(store, attribute_files)
+    elif store.is_mount():
+        raise OccrayError(f"{store} is a mount point, which cannot be published whole; give a new folder inside it.")
     else:
         found = identity_folders(tree.path, list(listing))
         match_attributes(attribute_files, list(found.identity_of))  # a wrong file is refused before the long part

@@ -16,13 +16,13 @@ from occray.cluster.worker import Job
 from occray.config import resolve_settings
 from occray.data.store import Store
 from occray.errors import OccrayError
+from occray.loading.graph import FaceGraph
 from occray.loading.loader import plan_loader
-from occray.loading.occlusions import OCCLUSIONS
 from occray.loading.pair_plan import PairPlan
 from occray.models.initial import initial_weights
 from occray.models.networks import network_kind
 from occray.models.saved import save_model
-from occray.objectives import build_objective
+from occray.objectives import check_objective
 from occray.progress import TrainingProgress
 from occray.run_folder import RunFolder
 from occray.settings import Settings
@@ -83,25 +83,9 @@ def _plan_job(settings: Settings, data: str | Path, out: str | Path) -> Job:
     if run.path.is_file():
         raise OccrayError(f"{run.path} is a file; give a folder as --out.")
     loader = plan_loader(settings, store)
-    if settings.occlusion:
-        OCCLUSIONS[settings.occlusion.name]
-    _check_network(settings, loader.plan.split.classes)
+    FaceGraph(settings, store.manifest.image_size)  # refuses an unknown occlusion
+    check_objective(settings)
     return Job(settings, loader, run, {} if run.checkpoints.latest_step() else initial_weights(settings))
-
-
-def _check_network(settings: Settings, classes: int) -> None:
-    model = settings.model
-    try:
-        with torch.device("meta"):
-            network = build_objective(settings, classes).network.eval()
-            shape = network(torch.empty(2, 3, model.image_size, model.image_size)).shape
-    except (RuntimeError, AssertionError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise OccrayError(f"{model.backbone} cannot be run at --model.image_size {model.image_size}: {cause}") from None
-    if settings.head and shape != (2, model.embedding_size):
-        raise OccrayError(
-            f"{model.backbone} gives {list(shape)} for 2 faces; it must give {model.embedding_size} each."
-        )
 
 
 @contextmanager

@@ -69,7 +69,8 @@ def is_loopback(address):
     return (getattr(ip, "ipv4_mapped", None) or ip).is_loopback
 
 
-def test_its_own_ray_keeps_to_loopback_and_ctrl_c_leaves_nothing(store, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=["ctrl-c", "kill"])
+def test_its_own_ray_keeps_to_loopback_and_stopping_leaves_nothing(stop, store, tmp_path):
     run, home = tmp_path / "run", tmp_path / "home"
     home.mkdir()
     settings = "--preset tiny --train.workers 2 --train.device cpu --train.epochs 9999 --train.checkpoint_every 5"
@@ -81,7 +82,7 @@ def test_its_own_ray_keeps_to_loopback_and_ctrl_c_leaves_nothing(store, tmp_path
         assert sum(connection.status == "LISTEN" for connection in sockets) > 5
         assert [c for c in sockets if not all(map(is_loopback, filter(None, (c.laddr, c.raddr))))] == []
 
-        os.killpg(process.pid, signal.SIGINT)  # as a terminal does
+        (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)  # a terminal signals the whole group
         assert process.wait(120) == 130, process.output()
         assert family() == []
         assert "Traceback" not in process.output()
