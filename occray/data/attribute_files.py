@@ -13,9 +13,12 @@ from occray.data.images import is_image_name
 from occray.data.text import Row, name_key, read_rows, trimmed
 from occray.errors import OccrayError
 
-_VALUES = {"": UNKNOWN, "na": UNKNOWN, "nan": UNKNOWN, "true": 1, "false": 0, "yes": 1, "no": 0} | {
-    number + decimals: int(float(number) > 0) for number in ("1", "+1", "0", "-1") for decimals in ("", ".0", ".00")
+_VALUES = {
+    **dict.fromkeys(("", "na", "n/a", "nan"), UNKNOWN),
+    **dict.fromkeys(("1", "+1", "1.0", "1.00", "true", "yes"), 1),
+    **dict.fromkeys(("0", "0.0", "0.00", "-1", "-1.0", "-1.00", "false", "no"), 0),
 }
+_IMAGE_COLUMN = re.compile(r"^$|^im(age|g)|file|path|photo|name|(^|[ _])id$", re.IGNORECASE)
 _ALIASES = {name.lower(): name for name in OCCLUDING} | {"sunglasses": "Eyeglasses", "mustache_or_beard": "Mustache"}
 
 
@@ -80,15 +83,20 @@ def _read_file(path: Path) -> AttributeFile:
     rows = read_rows(path, fits=_is_labelled)
     start = next((n for n, (_, cells) in enumerate(rows) if _is_labelled(cells) or is_image_name(cells[0])), None)
     if start is None:
-        raise OccrayError(f"{path} has no rows of an image and its labels (1, 0 or -1); is it the right file?")
+        raise OccrayError(
+            f"{path} has no rows with an image first and then only labels (1, 0 or -1); mend its columns."
+        )
     preamble, body = [(line, trimmed(cells)) for line, cells in rows[:start]], rows[start:]
-    attributes = _columns(path, preamble, width=max(len(trimmed(cells)) for _, cells in body) - 1)
+    attributes = _columns(path, preamble, first_row=body[0][1])
 
     labels = np.empty((len(body), len(attributes)), np.int8)
     for row, (line, (_, *cells)) in zip(labels, body, strict=True):
         values = [_VALUES[cell.lower()] for cell in cells[: len(attributes)] if cell.lower() in _VALUES]
-        if len(values) != len(attributes):
-            raise OccrayError(f"{path}, line {line}: expected an image and {len(attributes)} labels of 1, 0 or -1.")
+        if len(values) != len(attributes) or any(cells[len(attributes) :]):
+            raise OccrayError(
+                f"{path}, line {line}: expected an image and then {len(attributes)} labels of 1, 0 or -1, "
+                f"from {attributes[0]!r} to {attributes[-1]!r}."
+            )
         row[:] = values
     for line, cells in preamble:
         if len(cells) == 1 and cells[0].isdecimal() and int(cells[0]) != len(body):
@@ -96,17 +104,15 @@ def _read_file(path: Path) -> AttributeFile:
     return AttributeFile(path, attributes, [cells[0] for _, cells in body], labels)
 
 
-def _columns(path: Path, preamble: list[Row], width: int) -> list[str]:
+def _columns(path: Path, preamble: list[Row], first_row: list[str]) -> list[str]:
     """From a header, which may or may not name the images' column, or else from the file's own name."""
     for _, cells in reversed(preamble):
         names = [_attribute(cell) for cell in cells]
-        if len(names) == width + 1 and names[0] not in OCCLUDING:
-            names = names[1:]
-        if len(names) == width and set(names) & set(OCCLUDING):
-            return names
-    if width == 1:
-        return [_attribute(path.stem)]
-    raise OccrayError(f"{path} has {width} labels a row, but no header that names as many, such as {OCCLUDING[1]}.")
+        if set(names) & set(OCCLUDING):
+            return names[1:] if _IMAGE_COLUMN.search(names[0]) else names
+    if len(trimmed(first_row)) > 2:
+        raise OccrayError(f"{path} has several labels a row, but no header with any of {', '.join(OCCLUDING)}.")
+    return [_attribute(path.stem)]
 
 
 def _is_labelled(cells: list[str]) -> bool:

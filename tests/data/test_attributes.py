@@ -66,8 +66,10 @@ def test_vggface2s_sunglasses_and_beards_count_as_oreos_attributes(tmp_path):
 @pytest.mark.parametrize(
     ("text", "images", "message"),
     [
-        ("Bangs Mustache\n000001.jpg 1 1\n000002.jpg 1", IMAGES, "line 3: expected an image and 2 labels"),
+        ("Bangs Mustache\n000001.jpg 1 1\n000002.jpg 1", IMAGES, "line 3: expected an image and then 2 labels"),
         ("Bangs Mustache\n000001.jpg 1 7\n000002.jpg 1 1", IMAGES, "line 2: expected"),
+        ("Smiling Bangs Mustache\n000001.jpg 1 1", IMAGES, "3 labels .* from 'Smiling'"),
+        ("Bangs\n000001.jpg 1 1", IMAGES, "line 2: expected"),
         ("5\nBangs Mustache\n000001.jpg 1 1", IMAGES, "counts 5 rows but has 1"),
         ("000001.jpg 1 1", IMAGES, "no header"),
         ("000001.jpg 1", IMAGES, "has none of Bangs"),
