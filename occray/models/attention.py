@@ -33,8 +33,9 @@ class AttentionMask(nn.Module):
         self.reduce = nn.Sequential(conv_bn(channels, hidden, kernel=1), nn.ReLU(), last)
         self.level = nn.Parameter(torch.tensor([initial_level]))
 
-    def forward(self, embedding: Tensor, maps: Tensor) -> Tensor:
-        logits = self.reduce(maps + self.project(nn.functional.normalize(embedding))[:, :, None, None])
+    def forward(self, embedding: Tensor, maps: Tensor, trains_guide: bool = True) -> Tensor:
+        guide = self.project(nn.functional.normalize(embedding))[:, :, None, None]
+        logits = self.reduce(maps + (guide if trains_guide else guide.detach()))
         return (logits - logits.mean(dim=(2, 3), keepdim=True) + self.level).sigmoid()
 
 
@@ -58,7 +59,9 @@ class AttentionNetwork(nn.Module):
         (*_, b2, b3, _), whole = self.backbone.forward_stages(images)
         a2, a3 = self.h2(whole, b2), self.h3(whole, b3)
         local = self.local_norm(torch.cat([_pool((1 - a2) * b2), _pool(a3 * b3)], dim=1))
-        occluder = _pool(a2 * b2.relu()) / _pool(a2).clamp(min=1e-6)
+        # A2 again, cut off from t_g's gradient. Or t_g memorises the attributes, and points A2 at anything that fits.
+        unguided = self.h2(whole, b2, trains_guide=False)
+        occluder = _pool(unguided * b2.relu()) / _pool(unguided).clamp(min=1e-6)
         return Attended(self.aggregate(torch.cat([whole, local], dim=1)), occluder, a2, a3)
 
 

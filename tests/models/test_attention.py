@@ -10,10 +10,10 @@ from occray.settings import ModelSettings
 from tests.helpers import assert_same_value_and_gradient
 
 
-def plain_mask(h, whole, maps):
+def plain_mask(h, whole, maps, cut=lambda guide: guide):
     """For one face: t_g goes onto each position of B, and the convolutions follow."""
     _, height, width = maps.shape
-    columns = [maps[:, y, x] + h.project(whole / whole.norm()) for y, x in product(range(height), range(width))]
+    columns = [maps[:, y, x] + cut(h.project(whole / whole.norm())) for y, x in product(range(height), range(width))]
     logits = h.reduce(torch.stack(columns, dim=1).view(1, -1, height, width))[0, 0]
     return 1 / (1 + (logits.mean() - logits - h.level).exp())
 
@@ -33,7 +33,8 @@ def test_the_attention_matches_eq_1_and_2_written_as_loops():
         b2, b3, whole = stages[:2](image[None])[0], stages[:3](image[None])[0], network.backbone(image[None])[0]
         a2, a3 = plain_mask(network.h2, whole, b2), plain_mask(network.h3, whole, b3)
         local = network.local_norm(torch.cat([plain_pool(1 - a2, b2), plain_pool(a3, b3)])[None])[0]
-        occluder = plain_pool(a2, b2) / a2.mean()
+        unguided = plain_mask(network.h2, whole, b2, cut=torch.Tensor.detach)
+        occluder = plain_pool(unguided, b2) / unguided.mean()
         expected.append((network.aggregate.weight @ torch.cat([whole, local]), occluder, a2[None], a3[None]))
     for found, parts in zip(network.attend(images), zip(*expected, strict=True), strict=True):
         assert_same_value_and_gradient(found, torch.stack(parts), list(network.parameters()))

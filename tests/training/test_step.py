@@ -3,8 +3,10 @@ import copy
 import pytest
 import torch
 
+from occray.config import resolve_settings
 from occray.errors import OccrayError
 from occray.objectives import build_objective
+from occray.recipes import RECIPES
 from occray.settings import OptimizerSettings
 from occray.training.checkpoint import Checkpoints
 from occray.training.loop import Outputs, run_loop
@@ -104,3 +106,17 @@ def test_a_step_never_waits_for_the_gpu(compiled):
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert later[-1]["loss"] < first["loss"]
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_every_paper_preset_takes_a_step(recipe):
+    settings = resolve_settings(recipe, "paper", overrides={"train.batch_size": 6})
+    batch = random_batch(size=settings.model.image_size, occluded=bool(settings.occlusion))._replace(
+        labels=torch.arange(6) // 2,
+        attributes=torch.eye(6, 5, dtype=torch.int8),
+        with_units=torch.arange(6) % 2 if settings.oreo_bfl else None,
+    )
+    update = new_step(settings)
+    before = next(update.objective.parameters()).clone()
+    assert update(batch, lr=1e-3)["applied"] == 1
+    assert not torch.equal(next(update.objective.parameters()), before)
