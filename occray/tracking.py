@@ -126,7 +126,8 @@ class Tracker:
                 self._client.restore_experiment(experiment.experiment_id)
             return experiment.experiment_id
         artifacts = None if self._given_uri else self._database.with_name("mlartifacts").as_uri()
-        return self._client.create_experiment(name, artifacts)
+        kind = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens its pages for language models
+        return self._client.create_experiment(name, artifacts, kind)
 
     def _public_uri(self) -> str:
         """Without the user, the password or a query."""
