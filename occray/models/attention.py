@@ -45,7 +45,7 @@ class AttentionNetwork(nn.Module):
         self.backbone: Any = backbone
         size, (b2_channels, b3_channels) = settings.embedding_size, _stage_channels(backbone, settings)
         self.occluder_size = b2_channels
-        self.h2 = AttentionMask(size, b2_channels, initial_level=-4.0)  # from near 0, it can only rise on an occluder
+        self.h2 = AttentionMask(size, b2_channels, initial_level=-4.0)  # at first, 1 − A2 hides nothing
         self.h3 = AttentionMask(size, b3_channels, initial_level=0.0)
         self.local_norm = nn.BatchNorm1d(b2_channels + b3_channels)
         self.aggregate = nn.Linear(size + b2_channels + b3_channels, size, bias=False)

@@ -1,15 +1,12 @@
 """A training run, as the driver sees it."""
 
-import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from occray.cluster.resources import Allocation, allocate
+from occray.cluster.resources import allocate
 from occray.cluster.session import ray_session
 from occray.cluster.trainer import fit
 from occray.cluster.worker import Job
@@ -18,7 +15,6 @@ from occray.data.store import Store
 from occray.errors import OccrayError
 from occray.loading.graph import FaceGraph
 from occray.loading.loader import plan_loader
-from occray.loading.pair_plan import PairPlan
 from occray.models.initial import initial_weights
 from occray.models.networks import network_kind
 from occray.models.saved import save_model
@@ -27,11 +23,9 @@ from occray.progress import TrainingProgress
 from occray.run_folder import RunFolder
 from occray.settings import Settings
 from occray.tracking import Tracker
-from occray.training.hardware import Hardware
 from occray.workflows.attention import draw_attention
 from occray.workflows.paths import output_path
-
-POLL_SECONDS = 0.5
+from occray.workflows.reporting import announce, relaying
 
 
 @dataclass(frozen=True)
@@ -106,50 +100,7 @@ def _tracked(run: RunFolder, tracker: Tracker) -> Iterator[Tracker]:
 def _run_workers(job: Job, steps_done: int, tracker: Tracker) -> None:
     with ray_session():
         allocation = allocate(job.settings.train)
-        _announce(job, allocation, steps_done)
-        with TrainingProgress(steps_done, job.last_step, job.loader.plan.batch_size) as progress:
-            finished = threading.Event()
-            relay = threading.Thread(
-                target=_relay, args=(job.run, job.run.metrics.stat().st_size, progress, tracker, finished)
-            )
-            relay.start()
-            try:
-                fit(job, allocation)
-            finally:
-                finished.set()
-                relay.join()
-
-
-def _relay(
-    run: RunFolder, offset: int, progress: TrainingProgress, tracker: Tracker, finished: threading.Event
-) -> None:
-    """Follow the records that the first worker writes, so that no worker ever waits for MLflow."""
-    last_look = False
-    while not last_look:
-        last_look = finished.wait(POLL_SECONDS)
-        records, offset = run.records_from(offset)
-        for record in records:
-            progress.show(record)
-        if records:
-            tracker.log(records)
-
-
-def _announce(job: Job, allocation: Allocation, steps_done: int) -> None:
-    settings, split = job.settings, job.loader.plan.split
-    print(f"Training {settings.recipe} ({settings.preset}) for {job.last_step:,} steps on {allocation}.")
-    held = len(split.held_identities)
-    validation = f"{held:,} more are held out for validation" if held else "none is held out, so nothing is validated"
-    print(f"{split.faces:,} faces of {split.classes:,} identities; {validation}.")
-    if isinstance(job.loader.plan, PairPlan):
-        no_occluded, no_clean = job.loader.plan.one_sided
-        partner = "get units" if settings.oreo_bfl else "pair two clean ones"
-        print(f"{no_occluded:,} identities have no known occluded face and {partner}; {no_clean:,} have no clean one.")
-    if steps_done:
-        print(f"Resuming from step {steps_done:,}.")
-    elif job.initial_weights:
-        print(f"Starting from {settings.init.weights or 'the published weights'}; layers that they lack are new.")
-    if settings.preset == "paper" and not allocation.gpu:
-        seconds = job.seconds_on(Hardware(torch.device("cpu"), allocation.threads), allocation.workers)
-        hours = seconds * (1 - steps_done / job.last_step) / 3600
-        duration = f"{hours:,.0f} hours" if hours >= 2 else f"{max(1, hours * 60):.0f} min"
-        print(f"With no GPU this will take roughly {duration}. `--preset small` is made for CPUs.")
+        announce(job, allocation, steps_done)
+        progress = TrainingProgress(steps_done, job.last_step, job.settings.train.batch_size)
+        with progress, relaying(job.run, progress, tracker):
+            fit(job, allocation)
