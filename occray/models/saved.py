@@ -16,6 +16,7 @@ from occray.settings import ModelSettings
 FORMAT_VERSION = 1
 MODEL_FILE = "model.safetensors"
 PREPROCESSING = "aligned face, antialiased linear resize, RGB, NCHW, (x/255-0.5)/0.5"
+TRAINING_ONLY = "training/"  # a checkpoint is a model with more tensors, whose names begin with this
 
 
 def save_model(run: Path, weights: dict[str, Tensor], settings: ModelSettings, kind: Kind = "plain") -> None:
@@ -31,7 +32,7 @@ def load_model(run: Path, predictor: bool = False) -> tuple[nn.Module, ModelSett
     try:
         settings, kind = ModelSettings(**description["model"]), description["kind"]
         network = build_network(settings, kind)
-        network.load_state_dict(weights)
+        network.load_state_dict(network_weights(weights))
     except (KeyError, TypeError, RuntimeError):
         raise OccrayError(f"{file} does not hold a whole model; give a run folder.") from None
     if predictor and kind != "attributes":
@@ -39,6 +40,10 @@ def load_model(run: Path, predictor: bool = False) -> tuple[nn.Module, ModelSett
     if kind == "attributes" and not predictor:
         raise OccrayError(f"{run} is an attribute predictor, which serves `occray label`; give a face model.")
     return network.eval(), settings
+
+
+def network_weights(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name: tensor for name, tensor in tensors.items() if not name.startswith(TRAINING_ONLY)}
 
 
 def save_tensors(file: Path, tensors: dict[str, Tensor], description: dict) -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 from occray.atomic import published, write_json
 from occray.cluster.session import ray_session
 from occray.data.drawn_faces import draw_pairs, draw_people
+from occray.storage.paths import output_path
 from occray.workflows.evaluate import evaluate, figures_table
-from occray.workflows.paths import output_path
 from occray.workflows.prepare import prepare
 from occray.workflows.train import TrainResult, train
 

@@ -15,7 +15,7 @@ from occray.data.sources.folders import Source, identity_folders
 from occray.data.store import INDEX, MANIFEST, REJECTED, Manifest, Store
 from occray.data.writing import Shard, finish_store, write_shard
 from occray.errors import OccrayError
-from occray.workflows.paths import output_path
+from occray.storage.paths import output_path
 
 LEAST_SHARD_IMAGES = 2048
 MOST_SHARDS = 512  # a reader keeps each one open

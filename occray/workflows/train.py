@@ -22,9 +22,9 @@ from occray.objectives import check_objective
 from occray.progress import TrainingProgress
 from occray.run_folder import RunFolder
 from occray.settings import Settings
+from occray.storage.paths import output_path
 from occray.tracking import Tracker
 from occray.workflows.attention import draw_attention
-from occray.workflows.paths import output_path
 from occray.workflows.reporting import announce, relaying
 
 

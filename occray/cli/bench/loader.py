@@ -1,4 +1,4 @@
-"""Measure occray beside the usual ways of doing the same work."""
+"""CPU time to decode and occlude a face."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -7,11 +7,9 @@ from occray.cli.output import add_json_option, write_figures
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    benchmarks = parser.add_subparsers(dest="benchmark", required=True, metavar="BENCHMARK")
-    loader = benchmarks.add_parser("loader", help="CPU time to decode and occlude a face")
-    loader.add_argument("--data", required=True, metavar="STORE", help="made by `occray prepare`")
-    loader.add_argument("--seconds", type=float, default=20.0, help="time for each loader (default: 20)")
-    add_json_option(loader)
+    parser.add_argument("--data", required=True, metavar="STORE", help="made by `occray prepare`")
+    parser.add_argument("--seconds", type=float, default=20.0, help="time for each loader (default: 20)")
+    add_json_option(parser)
 
 
 def run(arguments: Namespace) -> None:
