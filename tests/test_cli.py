@@ -30,7 +30,7 @@ def test_lists_are_read_however_they_are_typed(words):
         ("train --data {store} --out {tmp}/r --head.margin 0.2", "softmax head has no scale or margin"),
         ("train --data {store} --out {tmp}/r --train.batch_size 4096", "lower --train.batch_size"),
         ("train --data {store} --out {tmp}/r --config {tmp}/none.yaml", "No such file"),
-        ("train --data {store} --out s3://bucket/run", "is a URL"),
+        ("train --data {store} --out gs://bucket/run", "URL"),
         ("train --data {store} --out {tmp}/runtime_resources/working_dir_files/job/r", "would be lost"),
         ("train --data {tmp} --out {tmp}/r", "occray prepare"),
         ("train --data {store} --out {tmp}/r --recipe oreo", "`occray label"),
