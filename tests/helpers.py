@@ -6,9 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from huggingface_hub import try_to_load_from_cache
 from PIL import Image
 
 from occray.config import resolve_settings
+from occray.data import detector
+from occray.data.alignment import TEMPLATE, warp
 from occray.data.files import open_tree
 from occray.data.sources.folders import identity_folders
 from occray.data.store import Store
@@ -20,6 +23,10 @@ from occray.training.step import TrainStep
 
 SHARED = Path(__file__).parents[2] / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the shared research data is not beside this checkout")
+needs_detector = pytest.mark.skipif(
+    not os.environ.get(detector.WEIGHTS_VARIABLE) and not try_to_load_from_cache(detector.REPOSITORY, detector.FILE),
+    reason=f"the detector's weights are not downloaded, and {detector.WEIGHTS_VARIABLE} is not set",
+)
 CPU = torch.device("cpu")
 DEVICES = [CPU, pytest.param(torch.device("cuda", 0), marks=pytest.mark.gpu, id="gpu")]
 
@@ -49,6 +56,14 @@ def encode(picture, kind="PNG", **options):
     buffer = io.BytesIO()
     (Image.fromarray(picture) if isinstance(picture, np.ndarray) else picture).save(buffer, kind, **options)
     return buffer.getvalue()
+
+
+def photo_of(face, zoom=2.0, degrees=10.0):
+    """A larger photo with an aligned face somewhere in it, and that face's landmarks."""
+    a = zoom * np.exp(1j * np.radians(degrees))
+    b = (90 + 85j) * zoom - a * (56 + 56j)
+    points = a * (TEMPLATE @ [1, 1j]) + b
+    return warp(face, a, b, int(180 * zoom)), np.stack([points.real, points.imag], axis=1)
 
 
 def records(run):

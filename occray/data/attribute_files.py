@@ -1,7 +1,7 @@
 """CelebA's table of attributes and VGGFace2's file for each attribute, matched to a source's images."""
 
 import re
-from collections import defaultdict
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +10,8 @@ import numpy as np
 
 from occray.data.attributes import OCCLUDING, UNKNOWN
 from occray.data.images import is_image_name
-from occray.data.text import Row, name_key, read_rows, trimmed
+from occray.data.names import find_images, spread
+from occray.data.text import Row, check_count, iter_rows, titles_and_body, trimmed
 from occray.errors import OccrayError
 
 _VALUES = {
@@ -41,72 +42,42 @@ def read_attribute_files(paths: Sequence[Path]) -> list[AttributeFile]:
     return files
 
 
-def match_attributes(files: list[AttributeFile], images: list[str]) -> dict[str, np.ndarray]:
+def match_attributes(files: list[AttributeFile], images: Sequence[str]) -> dict[str, np.ndarray]:
     """For each attribute, (images,) int8. Where two columns count as one attribute, either one's yes wins."""
-    rows_of = defaultdict(list)
-    for row, image in enumerate(images if files else []):
-        for key in set(_keys(image)):
-            rows_of[key].append(row)
-
     merged: dict[str, np.ndarray] = {}
     for file in files:
-        found = [_rows(file, image, rows_of, images) for image in file.images]
-        rows, listed = [row for each in found for row in each], [n for n, each in enumerate(found) for _ in each]
-        if not rows:
-            raise OccrayError(f"{file.path} names none of the images: it has {file.images[0]!r}, they {images[0]!r}.")
-        labels = np.full((len(images), len(file.attributes)), UNKNOWN, np.int8)
-        labels[rows] = file.labels[listed]
-        if len(clashes := np.flatnonzero((labels[rows] != file.labels[listed]).any(axis=1))):
-            raise OccrayError(f"{file.path} labels {images[rows[clashes[0]]]!r} twice, differently; keep one row.")
+        labels = spread(file.path, find_images(file.path, file.images, images), file.labels, images, UNKNOWN)
         for name, column in zip(file.attributes, labels.T, strict=True):
             merged[name] = np.maximum(merged.get(name, UNKNOWN), column)
     return merged
 
 
-def _rows(file: AttributeFile, image: str, rows_of: dict[str, list[int]], images: list[str]) -> list[int]:
-    rows = rows_of.get(_keys(image)[0], [])
-    if len({_keys(images[row])[0] for row in rows}) > 1:
-        raise OccrayError(
-            f"{file.path}: {image!r} could be {images[rows[0]]!r} or {images[rows[-1]]!r}; write it as identity/image."
-        )
-    return rows
-
-
-def _keys(image: str) -> tuple[str, str]:
-    """An image goes by identity/stem, or by its stem alone."""
-    *folders, name = name_key(image).replace("\\", "/").removeprefix("./").split("/")
-    stem = name.rpartition(".")[0] if is_image_name(name) else name
-    return "/".join([*folders[-1:], stem]), stem
-
-
 def _read_file(path: Path) -> AttributeFile:
-    rows = read_rows(path, fits=_is_labelled)
-    start = next((n for n, (_, cells) in enumerate(rows) if _is_labelled(cells) or is_image_name(cells[0])), None)
-    if start is None:
+    rows = iter_rows(path, fits=_is_labelled)
+    titles, first, body = titles_and_body(rows, lambda cells: _is_labelled(cells) or is_image_name(cells[0]))
+    if not first:
         raise OccrayError(
             f"{path} has no rows with an image first and then only labels (1, 0 or -1); mend its columns."
         )
-    preamble, body = [(line, trimmed(cells)) for line, cells in rows[:start]], rows[start:]
-    attributes = _columns(path, preamble, first_row=body[0][1])
+    attributes = _columns(path, titles, first)
 
-    labels = np.empty((len(body), len(attributes)), np.int8)
-    for row, (line, (_, *cells)) in zip(labels, body, strict=True):
-        values = [_VALUES[cell.lower()] for cell in cells[: len(attributes)] if cell.lower() in _VALUES]
+    images, labels = [], array("b")
+    for line, (image, *cells) in body:
+        values = [value for cell in cells[: len(attributes)] if (value := _VALUES.get(cell.lower())) is not None]
         if len(values) != len(attributes) or any(cells[len(attributes) :]):
             raise OccrayError(
                 f"{path}, line {line}: expected an image and then {len(attributes)} labels of 1, 0 or -1, "
                 f"from {attributes[0]!r} to {attributes[-1]!r}."
             )
-        row[:] = values
-    for line, cells in preamble:
-        if len(cells) == 1 and cells[0].isdecimal() and int(cells[0]) != len(body):
-            raise OccrayError(f"{path}, line {line}: it counts {cells[0]} rows but has {len(body)}; mend the count.")
-    return AttributeFile(path, attributes, [cells[0] for _, cells in body], labels)
+        images.append(image)
+        labels.extend(values)
+    check_count(path, titles, len(images))
+    return AttributeFile(path, attributes, images, np.frombuffer(labels, np.int8).reshape(len(images), -1))
 
 
-def _columns(path: Path, preamble: list[Row], first_row: list[str]) -> list[str]:
+def _columns(path: Path, titles: list[Row], first_row: list[str]) -> list[str]:
     """From a header, which may or may not name the images' column, or else from the file's own name."""
-    for _, cells in reversed(preamble):
+    for _, cells in reversed(titles):
         names = [_attribute(cell) for cell in cells]
         if set(names) & set(OCCLUDING):
             return names[1:] if _IMAGE_COLUMN.search(names[0]) else names
