@@ -12,10 +12,10 @@ from PIL import Image
 from occray.config import resolve_settings
 from occray.data import detector
 from occray.data.alignment import TEMPLATE, warp
-from occray.data.files import open_tree
-from occray.data.sources.folders import identity_folders
+from occray.data.parts import Preparation
+from occray.data.sources import open_sources
 from occray.data.store import Store
-from occray.data.writing import finish_store, write_shard
+from occray.data.writing import finish_store, workspace_for
 from occray.loading.plan import Share
 from occray.objectives.base import Batch
 from occray.settings import OptimizerSettings
@@ -37,12 +37,11 @@ def tiny(recipe="bfl", **overrides):
 
 
 def store_without_ray(source, folder, shard_images=100):
-    tree = open_tree(source)
-    found = identity_folders(source, list(tree.listing()))
-    names = list(found.identity_of)
-    folder.mkdir()
-    chunks = [names[first : first + shard_images] for first in range(0, len(names), shard_images)]
-    finish_store(folder, found, [write_shard(folder / f"part-{n}", tree, c) for n, c in enumerate(chunks)], "")
+    work = Preparation(open_sources([source]))
+    with workspace_for(folder) as workspace:
+        for part in work.parts(shard_images):
+            work.write(workspace, part)
+        finish_store(folder, [work.folder_of(part, workspace) for part in work.parts(shard_images)], "")
     return Store(folder)
 
 

@@ -1,15 +1,25 @@
-"""A folder or a zip, read through one interface."""
+"""A folder, a zip or a tar, read through one interface and without unpacking."""
 
 import os
-import zipfile
-import zlib
+import re
+import weakref
 from abc import ABC, abstractmethod
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+
+from occray.data.archives import MISSING, DamageError, Member, tars, zips
 from occray.errors import OccrayError
 
 MAX_FILE_BYTES = 64 * 2**20
-_LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
+_LITTER = re.compile(r"/(\.|(__macosx|thumbs\.db|desktop\.ini|@eadir)(/|$))", re.IGNORECASE)
+_MOST_SEEK_POINTS = 4096  # of 32 KiB each
+_OTHER_ARCHIVES = (b"BZh9", b"\xfd7zXZ", b"7z\xbc\xaf", b"Rar!\x1a", b"\x28\xb5\x2f\xfd")
 
 
 class UnreadableImageError(OccrayError):
@@ -20,77 +30,194 @@ class FileTree(ABC):
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    @abstractmethod
+    def scan(self) -> tuple[list[str], np.ndarray]:
+        """Sorted relative names without hidden files, and a row of each one's Member: compact enough for millions."""
+        row_of, numbers = {}, array("q")
+        for row, (name, member) in enumerate(self._walk()):
+            row_of[name] = row  # an archive's last member of a name counts
+            numbers.extend(member)
+        names = sorted(row_of)
+        rows = np.fromiter(map(row_of.__getitem__, names), np.int64, len(names))
+        return names, np.frombuffer(numbers, np.int64).reshape(-1, len(Member._fields))[rows]
+
     def listing(self) -> dict[str, tuple[int, int]]:
-        """Sorted relative names without hidden files, each with its size and a mark that changes with its bytes."""
+        """The names of `scan`, each with its size and a mark that changes with its bytes."""
+        return {name: member[:2] for name, member in self._members.items()}
 
     def read(self, name: str) -> bytes:
-        try:
-            content = self._read(name, MAX_FILE_BYTES + 1)
-        except (FileNotFoundError, PermissionError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-            raise UnreadableImageError(f"cannot be read: {error}") from None
-        if len(content) > MAX_FILE_BYTES:
+        return self.read_member(name, self._member(name))
+
+    def read_member(self, name: str, member: Member) -> bytes:
+        if member.size < 0:
+            raise UnreadableImageError("no such file")
+        if member.size > MAX_FILE_BYTES:
             raise UnreadableImageError(f"larger than {MAX_FILE_BYTES // 2**20} MiB")
-        return content
+        return self._read(name, member)
+
+    @cached_property
+    def _members(self) -> dict[str, Member]:
+        names, members = self.scan()
+        return dict(zip(names, map(Member._make, members.tolist()), strict=True))
+
+    def _member(self, name: str) -> Member:
+        return self._members.get(name, MISSING)
 
     @abstractmethod
-    def _read(self, name: str, limit: int) -> bytes: ...
+    def _walk(self) -> Iterator[tuple[str, Member]]: ...
+
+    @abstractmethod
+    def _read(self, name: str, member: Member) -> bytes: ...
 
 
-class _Folder(FileTree):
-    def listing(self) -> dict[str, tuple[int, int]]:
-        found = {}
+class Folder(FileTree):
+    def members_of(self, names: list[str]) -> np.ndarray:
+        """As `scan` gives them, without a walk through all the other files."""
+        return np.fromiter(map(self._member, names), (np.int64, len(Member._fields)), len(names))
 
-        def visit(folder: Path, prefix: str, ancestors: frozenset[Path]) -> None:
-            if (real := folder.resolve()) in ancestors:  # a link back up
-                return
-            for entry in os.scandir(folder):
-                if _is_litter(entry.name):
-                    continue
-                if entry.is_dir():
-                    visit(Path(entry), f"{prefix}{entry.name}/", ancestors | {real})
-                elif entry.is_file() or entry.is_symlink():  # a broken link is listed, to be rejected by name
-                    status = entry.stat(follow_symlinks=entry.is_file())
-                    found[prefix + entry.name] = (status.st_size, status.st_mtime_ns)
+    def _member(self, name: str) -> Member:
+        try:
+            status = os.stat(self._located(name))  # noqa: PTH116  # pathlib would double the time
+        except (OSError, ValueError):
+            return MISSING
+        return Member(status.st_size, status.st_mtime_ns)
 
-        visit(self.path, "", frozenset())
-        return dict(sorted(found.items()))
+    def _walk(self, prefix: str = "", ancestors: tuple = ()) -> Iterator[tuple[str, Member]]:
+        status = (self.path / prefix).stat()
+        if (folder := (status.st_dev, status.st_ino)) in ancestors:  # a link back up
+            return
+        for entry in list(os.scandir(self._located(prefix))):
+            if _LITTER.match(f"/{entry.name}"):
+                continue
+            if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
+                yield from self._walk(f"{prefix}{entry.name}/", (*ancestors, folder))
+            elif entry.is_symlink() or entry.is_file():  # a broken link is listed, to be rejected by name
+                yield prefix + entry.name, self._member(prefix + entry.name)
 
-    def _read(self, name: str, limit: int) -> bytes:
-        with (self.path / name).open("rb") as file:
-            return file.read(min(limit, os.fstat(file.fileno()).st_size))
+    def _read(self, name: str, member: Member) -> bytes:
+        try:
+            descriptor = os.open(self._located(name), os.O_RDONLY | os.O_NONBLOCK)  # a pipe must not hang us
+            with open(descriptor, "rb", buffering=0) as file:
+                return file.read(member.size)
+        except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+            raise UnreadableImageError(f"cannot be read: {error.strerror}") from None
+
+    def _located(self, name: str) -> str:
+        return name if name.startswith("/") else f"{self.path}/{name}"
 
 
-class _Zip(FileTree):
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self._archive = zipfile.ZipFile(path)
-        self._members = {
-            member.filename.replace("\\", "/").removeprefix("./"): member for member in self._archive.infolist()
-        }
+class _Archive(FileTree):
+    def __init__(self, file: Path, inside: str) -> None:
+        super().__init__(file / inside)
+        self.file, self._prefix = file, f"/{inside}/" if inside else "/"
 
-    def listing(self) -> dict[str, tuple[int, int]]:
-        return {
-            name: (member.file_size, member.CRC)
-            for name, member in sorted(self._members.items())
-            if name and not name.endswith("/") and not any(map(_is_litter, name.split("/")))
-        }
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_descriptor"}
 
-    def _read(self, name: str, limit: int) -> bytes:
-        with self._archive.open(self._members[name]) as file:
-            return file.read(limit)
+    def _walk(self) -> Iterator[tuple[str, Member]]:
+        with self._damage_named():
+            for stored_name, member in self._stored_members():
+                name = "/" + stored_name.removeprefix("./").lstrip("/")
+                if (
+                    name.startswith(self._prefix)
+                    and name[-1] != "/"
+                    and not _LITTER.search(name, len(self._prefix) - 1)
+                ):
+                    yield name[len(self._prefix) :], member
+
+    @abstractmethod
+    def _stored_members(self) -> Iterator[tuple[str, Member]]: ...
+
+    def _read_at(self, length: int, offset: int) -> bytes:
+        return os.pread(self._descriptor, length, offset)
+
+    @cached_property
+    def _descriptor(self) -> int:
+        descriptor = os.open(self.file, os.O_RDONLY)
+        weakref.finalize(self, os.close, descriptor)
+        return descriptor
+
+    @contextmanager
+    def _damage_named(self) -> Iterator[None]:
+        try:
+            yield
+        except DamageError as error:
+            raise OccrayError(f"{self.file} is damaged {error}; download or copy it again.") from None
+
+
+class _Zip(_Archive):
+    def _stored_members(self) -> Iterator[tuple[str, Member]]:
+        with self.file.open("rb") as file:
+            yield from zips.members(file)
+
+    def _read(self, name: str, member: Member) -> bytes:
+        try:
+            return zips.read(self._read_at, member)
+        except DamageError as error:
+            raise OccrayError(f"{self.file} is damaged in {name!r}, {error}; download or copy it again.") from None
+        except NotImplementedError:
+            raise OccrayError(f"{name!r} in {self.file} is encrypted or unusually packed; unpack the zip.") from None
+
+
+class _Tar(_Archive):
+    def _stored_members(self) -> Iterator[tuple[str, Member]]:
+        with self.file.open("rb") as file:
+            yield from tars.members(file, self.file.stat().st_mtime_ns)
+
+    def _read(self, name: str, member: Member) -> bytes:
+        return self._read_at(member.size, member.offset)
+
+
+class _GzippedTar(_Tar):
+    """One pass notes points from which inflating can start again. They travel with the tree."""
+
+    def _stored_members(self) -> Iterator[tuple[str, Member]]:
+        return tars.members(self._inflated, self.file.stat().st_mtime_ns)
+
+    def _read_at(self, length: int, offset: int) -> bytes:
+        return self._inflated.pread(length, offset)
+
+    @cached_property
+    def _inflated(self) -> Any:
+        from indexed_gzip import IndexedGzipFile
+
+        spacing = max(2**18, self.file.stat().st_size // _MOST_SEEK_POINTS)
+        inflated = IndexedGzipFile(str(self.file), spacing=spacing, buffer_size=spacing)
+        try:
+            inflated.build_full_index()
+        except OSError:
+            reached = max((packed for _, packed in inflated.raw.seek_points()), default=0)
+            raise DamageError(reached, "or near it: gzip cannot go on, or its checksum is wrong") from None
+        return inflated
 
 
 def open_tree(path: Path) -> FileTree:
+    """`path` may go on into an archive, as in faces.zip/train."""
     if path.is_dir():
-        return _Folder(path)
-    if not path.exists():
-        raise OccrayError(f"{path} does not exist; give a folder or a zip.")
-    try:
-        return _Zip(path)
-    except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError) as error:
-        raise OccrayError(f"{path} is neither a folder nor a whole zip ({error}); unpack or copy it again.") from None
+        return Folder(path)
+    file = next((each for each in (path, *path.parents) if each.is_file()), None)
+    if file is None or (file != path and not is_archive(file)):
+        raise OccrayError(f"{path} does not exist; give a folder, a zip or a tar.")
+    if not (kind := _kind(file)):
+        raise OccrayError(f"{path} is neither a folder nor a whole zip, tar or tar.gz; unpack or copy it again.")
+    return kind(file, "/".join(path.parts[len(file.parts) :]))
 
 
-def _is_litter(name: str) -> bool:
-    return name.startswith(".") or name.lower() in _LITTER
+def is_archive(file: Path) -> bool:
+    """Also of a kind that `open_tree` refuses."""
+    return bool(_kind(file)) or first_bytes(file).startswith(_OTHER_ARCHIVES)
+
+
+def first_bytes(file: Path) -> bytes:
+    with file.open("rb") as opened:
+        return opened.read(tars.BLOCK)
+
+
+def _kind(file: Path) -> type[_Archive] | None:
+    start, suffix = first_bytes(file), file.suffix.lower()
+    if start.startswith(b"\x1f\x8b\x08"):
+        return _GzippedTar
+    if start[257:262] == b"ustar":
+        return _Tar
+    if start.startswith((b"PK\3\4", b"PK\5\6")):
+        return _Zip
+    return {".zip": _Zip, ".tar": _Tar}.get(suffix)  # damaged at its very start

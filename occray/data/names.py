@@ -19,7 +19,7 @@ def find_images(file: Path, listed: Sequence[str], images: Sequence[str]) -> np.
     but never the identity's folder.
     """
     found = np.full(len(listed), ABSENT)
-    depths = np.fromiter((_slashed(name).count("/") + 1 for name in listed), np.int16, len(listed))
+    depths = np.fromiter((slashed(name).count("/") + 1 for name in listed), np.int16, len(listed))
     in_folders = all("/" in image for image in images)
     for full_depth in np.unique(depths).tolist():
         rows = np.flatnonzero(depths == full_depth)
@@ -50,7 +50,7 @@ def _find(file: Path, names: list[str], images: Sequence[str], depth: int) -> np
     found = np.where(end > first, order[np.minimum(first, len(order) - 1)], ABSENT)
     for row in np.flatnonzero(end - first > 1):  # the exact spelling may tell them apart
         fitting = order[first[row] : end[row]]
-        exact = [image for image in fitting if f"/{images[image]}".endswith(f"/{_slashed(names[row])}")]
+        exact = [image for image in fitting if f"/{images[image]}".endswith(f"/{slashed(names[row])}")]
         if len(exact) != 1:
             raise OccrayError(
                 f"{file}: {names[row]!r} could be {images[fitting[0]]!r} or {images[fitting[-1]]!r}; "
@@ -63,9 +63,9 @@ def _find(file: Path, names: list[str], images: Sequence[str], depth: int) -> np
 def _keys(names: Sequence[str], depth: int) -> np.ndarray:
     """A hash of each path's last `depth` parts: millions of strings would take gigabytes."""
     stems = (name.rpartition(".")[0] if is_image_name(name) else name for name in names)
-    endings = ("/".join(name_key(_slashed(stem)).split("/")[-depth:]) for stem in stems)
+    endings = ("/".join(name_key(slashed(stem)).split("/")[-depth:]) for stem in stems)
     return np.fromiter(map(hash, endings), np.int64, len(names))
 
 
-def _slashed(name: str) -> str:
+def slashed(name: str) -> str:
     return name.replace("\\", "/").removeprefix("./")

@@ -13,11 +13,8 @@ if TYPE_CHECKING:
     from occray.data.detector import Detector
 
 LARGEST_CROP = 128  # pixels a side; LFW's and CASIA's unaligned photos are squares of 250, and MFR2's of 160
+NOT_ALIGNED = "not an aligned crop"
 _MOST_DISPLACEMENT = 8  # pixels of 112, by which the detector and a crop's makers may disagree
-
-
-class NotAlignedError(UnreadableImageError):
-    """A photo stands where an aligned crop is needed."""
 
 
 def looks_aligned(size: tuple[int, int]) -> bool:
@@ -64,7 +61,7 @@ class Aligner:
 
     def _detected(self, photo: Image.Image) -> np.ndarray:
         if not (self.detect if self.align is None else self.align):
-            raise NotAlignedError(f"not an aligned crop: it has {photo.width}×{photo.height} pixels")
+            raise UnreadableImageError(f"{NOT_ALIGNED}: it has {photo.width}×{photo.height} pixels")
         if (landmarks := self.detector.main_face(photo)) is None:
             raise UnreadableImageError("no face found")
         return landmarks

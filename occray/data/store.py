@@ -15,7 +15,8 @@ FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 INDEX = "index.arrow"  # a row for each face: identity (dense, int32) and source path
 IDENTITIES = "identities.arrow"  # a row for each identity: name
-REJECTED = "rejected.jsonl"
+REJECTED = "rejected.jsonl"  # path and reason
+DUPLICATES = "duplicates.jsonl"  # paths and identities of one image that is under several identities
 # Optional, with a row for each face and a column for each attribute:
 GIVEN_ATTRIBUTES = "attributes.arrow"  # bool, null where unknown
 PREDICTED_ATTRIBUTES = "pseudo-labels.arrow"  # float32 probabilities
@@ -29,7 +30,8 @@ class Manifest:
     shard_images: list[int]
     image_size: int | None  # the side of every face, if they are all one square size
     fingerprint: str  # of the faces and their identities
-    source_signature: str  # of the source's listing, to recognise a repeated command
+    source_signature: str  # of the sources' listings and the options, to recognise a repeated command
+    duplicates: int = 0  # lines of DUPLICATES
     format_version: int = FORMAT_VERSION
 
 

@@ -1,82 +1,106 @@
-"""Writing a store: shards in parallel, then the index and the manifest."""
+"""From finished parts to a store: the index, the lists of rejects and duplicates, and the manifest."""
 
-import hashlib
 import json
-import os
-from collections import Counter
-from dataclasses import dataclass, field
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from occray.atomic import exclusive, published
 from occray.data import store
-from occray.data.files import FileTree, UnreadableImageError
-from occray.data.images import storable
-from occray.data.sources.folders import Source
+from occray.data.attribute_files import AttributeFile, match_attributes
+from occray.data.attributes import write_given
+from occray.data.parts import FACES, OUTCOMES
+from occray.data.sources.base import signature_of
 from occray.errors import OccrayError
 
 
-@dataclass
-class Shard:
-    file: Path
-    names: list[str] = field(default_factory=list)
-    rejected: dict[str, str] = field(default_factory=dict)
-    sizes: Counter[tuple[int, int]] = field(default_factory=Counter)
-    digest: bytes = b""
+class TooFewFacesError(OccrayError):
+    """There is no work worth keeping."""
 
 
-def write_shard(file: Path, tree: FileTree, names: list[str]) -> Shard:
-    """Decode every image, because DALI cannot skip a damaged one, and write those that are whole."""
-    shard, faces = Shard(file), []
-    for name in names:
+@contextmanager
+def workspace_for(target: Path) -> Iterator[Path]:
+    """A hidden folder beside the store, whose parts outlast a failure."""
+    folder = target.with_name(f".{target.name}.parts")
+    folder.mkdir(parents=True, exist_ok=True)
+    with exclusive(folder, guarding=target):
         try:
-            encoded, size = storable(tree.read(name))
-        except UnreadableImageError as error:
-            shard.rejected[name] = str(error)
-            continue
-        faces.append(encoded)
-        shard.names.append(name)
-        shard.sizes[size] += 1
-    if faces:
-        images = pa.array(faces, pa.large_binary())
-        store.write_table(file, image=images)
-        shard.digest = hashlib.sha256(images.buffers()[2]).digest()
-    return shard
+            yield folder
+        except BaseException as error:
+            if isinstance(error, TooFewFacesError) or not any(folder.glob("[!.]*")):
+                shutil.rmtree(folder, ignore_errors=True)  # workers may still be writing
+            raise
+        shutil.rmtree(folder)
 
 
-def finish_store(folder: Path, source: Source, shards: list[Shard], source_signature: str) -> None:
-    rejected = source.rejected | {name: reason for shard in shards for name, reason in shard.rejected.items()}
-    shards = [shard for shard in shards if shard.names]
-    names = [name for shard in shards for name in shard.names]
-    identities = sorted({source.identity_of[name] for name in names})
-    if len(identities) < 2:
-        example = "".join(f" ({name!r}: {reason})" for name, reason in list(rejected.items())[:1])
-        raise OccrayError(
-            f"a store needs two identities with usable images, but there are {len(identities)}, "
+def is_finished(part: Path) -> bool:
+    return (part / FACES).exists() and (part / OUTCOMES).exists()
+
+
+def finish_store(target: Path, parts: list[Path], signature: str, attributes: Iterable[AttributeFile] = ()) -> None:
+    tables = [pa.ipc.open_file(pa.memory_map(str(part / OUTCOMES))).read_all() for part in parts]
+    kept = [_kept(table) for table in tables]
+    faces, rejected = pa.concat_tables(kept), pa.concat_tables(tables).filter(pc.field("reason") != "")
+    identities = faces["identity"].combine_chunks().dictionary_encode()  # numbered as they first appear
+    if len(identities.dictionary) < 2:
+        example = "".join(f" ({each['path']!r}: {each['reason']})" for each in rejected[:1].to_pylist())
+        raise TooFewFacesError(
+            f"a store needs two identities with usable images, but there are {len(identities.dictionary)}, "
             f"and {len(rejected)} images were rejected{example}; mend the source."
         )
-    for number, shard in enumerate(shards):
-        shard.file.rename(folder / store.shard_name(number))
-
-    label_of = {identity: label for label, identity in enumerate(identities)}
-    labels = pa.array([label_of[source.identity_of[name]] for name in names], pa.int32())
-    store.write_table(folder / store.INDEX, identity=labels, path=_text(names))
-    store.write_table(folder / store.IDENTITIES, name=_text(identities))
-    lines = [json.dumps({"path": name, "reason": reason}) + "\n" for name, reason in sorted(rejected.items())]
-    (folder / store.REJECTED).write_text("".join(lines))
-
-    (width, height), *other_sizes = {size for shard in shards for size in shard.sizes}
+    labels, digests = identities.indices.to_numpy(), faces["digest"].to_numpy()
+    duplicates = _duplicates(faces, digests, labels)
+    sides = faces["side"].unique().to_pylist()
     manifest = store.Manifest(
-        images=len(names),
-        identities=len(identities),
+        images=len(faces),
+        identities=len(identities.dictionary),
         rejected=len(rejected),
-        shard_images=[len(shard.names) for shard in shards],
-        image_size=width if width == height and not other_sizes else None,
-        fingerprint=hashlib.sha256(b"".join(s.digest for s in shards) + labels.to_numpy().tobytes()).hexdigest(),
-        source_signature=source_signature,
+        duplicates=len(duplicates),
+        shard_images=[len(table) for table in kept if len(table)],
+        image_size=sides[0] if len(sides) == 1 else None,
+        fingerprint=signature_of(digests.data, labels.data),
+        source_signature=signature,
     )
-    store.write_manifest(folder, manifest)
+    with published(target) as draft:
+        draft.mkdir()
+        store.write_table(draft / store.INDEX, identity=identities.indices, path=faces["path"].combine_chunks())
+        store.write_table(draft / store.IDENTITIES, name=identities.dictionary)
+        batches = rejected.select(["path", "reason"]).to_batches()
+        _write_lines(draft / store.REJECTED, (row for batch in batches for row in batch.to_pylist()))
+        _write_lines(draft / store.DUPLICATES, duplicates)
+        store.write_manifest(draft, manifest)
+        add_attributes(draft, list(attributes))
+        for shard, part in enumerate(part for part, table in zip(parts, kept, strict=True) if len(table)):
+            (part / FACES).rename(draft / store.shard_name(shard))  # last, so that a failure above loses no part
 
 
-def _text(names: list[str]) -> pa.Array:
-    return pa.array([os.fsencode(name).decode(errors="backslashreplace") for name in names], pa.large_string())
+def add_attributes(folder: Path, files: list[AttributeFile]) -> None:
+    if files:
+        write_given(folder, match_attributes(files, store.Store(folder).table(store.INDEX)["path"].to_pylist()))
+
+
+def _kept(outcomes: pa.Table) -> pa.Table:
+    whole = pc.equal(outcomes["reason"], "")
+    return outcomes if pc.all(whole).as_py() else outcomes.filter(whole)  # no copy of what is mapped
+
+
+def _duplicates(faces: pa.Table, digests: np.ndarray, labels: np.ndarray) -> list[dict[str, list[str]]]:
+    """Each image that is under more than one identity."""
+    order = np.argsort(digests)
+    twins = np.flatnonzero(np.diff(digests[order]) == 0)
+    shared = digests[order[twins[labels[order[twins]] != labels[order[twins + 1]]]]]
+    rows = faces.filter(np.isin(digests, shared)).sort_by("digest").to_pylist()
+    groups = (list(group) for _, group in groupby(rows, itemgetter("digest")))
+    return [{"paths": [f["path"] for f in group], "identities": [f["identity"] for f in group]} for group in groups]
+
+
+def _write_lines(file: Path, records: Iterable[dict]) -> None:
+    with file.open("w") as lines:
+        lines.writelines(json.dumps(record) + "\n" for record in records)

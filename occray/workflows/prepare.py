@@ -1,100 +1,170 @@
-"""From identity folders to a store, on Ray Data."""
+"""From faces as people have them to a store, on Ray Data."""
 
-import hashlib
+import sys
+import time
+from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
+from statistics import median
 
-from occray.atomic import published
-from occray.cluster.parallel import map_chunks
-from occray.cluster.session import ray_session
+import numpy as np
+
 from occray.data.attribute_files import AttributeFile, match_attributes, read_attribute_files
-from occray.data.attributes import imbalance_table, read_attributes, write_given
-from occray.data.files import FileTree, open_tree
-from occray.data.sources.folders import Source, identity_folders
-from occray.data.store import INDEX, MANIFEST, REJECTED, Manifest, Store
-from occray.data.writing import Shard, finish_store, write_shard
+from occray.data.attributes import imbalance_table, read_attributes
+from occray.data.cache import staged_store
+from occray.data.exclusions import excluded_identities
+from occray.data.landmark_files import read_landmarks
+from occray.data.parts import Part, Preparation
+from occray.data.photos import NOT_ALIGNED, Aligner
+from occray.data.sources import open_sources
+from occray.data.sources.base import Source
+from occray.data.store import IDENTITIES, MANIFEST, Manifest, Store
+from occray.data.summary import fault_lines
+from occray.data.writing import add_attributes, finish_store, is_finished, workspace_for
 from occray.errors import OccrayError
-from occray.storage.paths import output_path
+from occray.progress import counted
+from occray.storage import Place, locate_output
+from occray.storage.paths import is_url
 
-LEAST_SHARD_IMAGES = 2048
-MOST_SHARDS = 512  # a reader keeps each one open
-REJECTS_SHOWN = 10
+Paths = str | Path | Sequence[str | Path]
+
+SECONDS_WORTH_RAY = 10  # of work for one core; less is done before Ray would have started
+_SAMPLES, _SAMPLE_RECORDS = 8, 4
 
 
-def prepare(source: str | Path, store: str | Path, attributes: str | Path | Sequence[str | Path] = ()) -> Manifest:
-    """Decode every image of `source`, a folder or zip of identity folders, and publish the whole ones as `store`.
+def prepare(
+    source: Paths,
+    store: Place,
+    attributes: Paths = (),
+    *,
+    landmarks: Paths = (),
+    align: bool | None = None,
+    identities: str | Path | None = None,
+    exclude: Paths = (),
+) -> Manifest:
+    """Check and align every image of one or several sources, and publish the usable ones as `store`.
 
-    The rest are listed with their reasons in `store`/rejected.jsonl. `attributes` are CelebA's or VGGFace2's
-    files. Repeating a finished call changes nothing, except that `attributes` replace those given before.
+    A source is a folder, zip or tar of identity folders, RecordIO, Parquet, or a list of image and identity. For a
+    flat folder or archive, `identities` is that list. Photos are aligned by `landmarks` files, or with `align=True` by
+    the face detector; `align=False` takes squares of any size as aligned. `exclude` lists identities to leave out.
+    `attributes` are CelebA's or VGGFace2's files. Rejected images are listed in `store`/rejected.jsonl.
+
+    Repeating an interrupted call resumes it. Repeating a finished one only replaces the `attributes`, if any are given.
     """
-    tree, store = open_tree(Path(source).resolve()), output_path(store)
-    paths = [attributes] if isinstance(attributes, str | Path) else attributes
-    attribute_files = read_attribute_files([Path(path) for path in paths])
-    listing = tree.listing()
-    signature = hashlib.sha256(ascii(listing).encode()).hexdigest()
-    if store.exists() and (store.is_file() or any(store.iterdir())):
-        manifest = _already_prepared(store, signature)
-        _add_attributes(store, attribute_files)
-    elif store.is_mount():
-        raise OccrayError(f"{store} is a mount point, which cannot be published whole; give a new folder inside it.")
+    location = locate_output(store)
+    attribute_files = read_attribute_files(_paths(attributes))
+    sources = open_sources(_paths(source), *_paths(identities or ()))
+    excluded = frozenset(name for path in _paths(exclude) for name in excluded_identities(path, sources))
+    work = Preparation(sources, Aligner(align, detect=False), _landmarks(_paths(landmarks), sources), excluded)
+    with staged_store(location) as folder:
+        if folder.exists() and any(folder.iterdir()):
+            _check_repeated(folder, work)
+            add_attributes(folder, attribute_files)
+            print(f"{location} already holds these {Store(folder).manifest.images:,} faces.")
+        else:
+            _build(work, folder, attribute_files)
+            print(*_report(work, Store(folder), location), sep="\n")
+        if attribute_files:
+            print(imbalance_table(read_attributes(Store(folder), predicted=False)))
+        return Store(folder).manifest
+
+
+def _paths(given: Paths) -> list[Path]:
+    paths = [given] if isinstance(given, str | Path) else given
+    if any(map(is_url, paths)):
+        raise OccrayError("prepare reads its inputs from a disk or a mount, not from a URL; copy them here first.")
+    return [Path(path).expanduser().absolute() for path in paths]
+
+
+def _all_paths(sources: dict[str, Source]) -> list[str]:
+    return [prefix + path for prefix, source in sources.items() for path in source.paths()]
+
+
+def _landmarks(files: list[Path], sources: dict[str, Source]) -> dict[str, np.ndarray]:
+    if not files:
+        return {}
+    if not (paths := _all_paths(sources)):
+        raise OccrayError("--landmarks names image files, which RecordIO and Parquet do not have; use --align.")
+    points = read_landmarks(files[0]).of(paths)
+    for file in files[1:]:
+        np.copyto(points, read_landmarks(file).of(paths), where=np.isnan(points))
+    sizes = {prefix: source.size for prefix, source in sources.items() if source.has_paths}
+    return dict(zip(sizes, np.split(points, np.cumsum(list(sizes.values()))[:-1]), strict=True))
+
+
+def _check_repeated(folder: Path, work: Preparation) -> None:
+    if not (folder / MANIFEST).is_file():
+        raise OccrayError(f"{folder} exists and is not a store; choose a new or empty folder.")
+    if Store(folder).manifest.source_signature != work.signature:
+        raise OccrayError(f"{folder} is a store of other files or options; choose another folder, or remove it first.")
+    try:
+        Store(folder).check_whole()
+    except OccrayError:
+        raise OccrayError(f"the store {folder} is damaged; remove it, and repeat this command.") from None
+
+
+def _build(work: Preparation, folder: Path, attribute_files: list[AttributeFile]) -> None:
+    if folder.is_mount():
+        raise OccrayError(f"{folder} is a mount point, which cannot be published whole; give a new folder inside it.")
+    if attribute_files and all(source.has_paths for source in work.sources.values()):
+        match_attributes(attribute_files, _all_paths(work.sources))  # a wrong file is refused before the long part
+    if work.aligner.align:
+        _ = work.aligner.detector  # loaded here, it travels to the workers
+    seconds = {prefix: _sample(work, prefix) for prefix in work.sources}
+    with workspace_for(folder) as workspace:
+        parts = {part: work.folder_of(part, workspace) for part in work.parts()}
+        pending = [part for part, place in parts.items() if not is_finished(place)]
+        if len(pending) < len(parts):
+            print(f"Resuming: {len(parts) - len(pending):,} of {len(parts):,} parts are done.")
+        _write(work, workspace, pending, sum(seconds[part.prefix] * len(part.rows) for part in pending))
+        finish_store(folder, list(parts.values()), work.signature, attribute_files)
+
+
+def _sample(work: Preparation, prefix: str) -> float:
+    """Try records from all over a source, refuse it if they are photos, and give the seconds that one takes."""
+    source, seconds, outcomes = work.sources[prefix], [], []
+    if not (rows := range(source.size)):
+        raise OccrayError(f"{source.path} holds no images; is it the right file?")
+    for first in rows[:: max(_SAMPLE_RECORDS, -(-len(rows) // _SAMPLES))]:
+        began = time.perf_counter()
+        outcomes += work.outcomes(Part(prefix, rows[first : first + _SAMPLE_RECORDS]))
+        seconds.append((time.perf_counter() - began) / _SAMPLE_RECORDS)
+    photos = [outcome for outcome in outcomes if outcome.reason.startswith(NOT_ALIGNED)]
+    if len(photos) > sum(not outcome.reason for outcome in outcomes):
+        remedy = "add --align, or --landmarks FILE that lists them"
+        raise OccrayError(
+            f"{source.path} holds photos: {photos[0].path!r} is {photos[0].reason}; {remedy}"
+            + ("." if work.aligner.align is False else "; for large squares that are aligned, add --no-align.")
+        )
+    return median(seconds)
+
+
+def _write(work: Preparation, workspace: Path, parts: list[Part], seconds: float) -> None:
+    description = f"Preparing {sum(len(part.rows) for part in parts):,} images"
+    ray_is_running = "ray" in sys.modules and sys.modules["ray"].is_initialized()
+    if len(parts) > 1 and (seconds > SECONDS_WORTH_RAY or ray_is_running):
+        from occray.cluster.parallel import map_chunks  # Ray takes a second to import
+        from occray.cluster.session import ray_session
+
+        with ray_session():
+            map_chunks(partial(work.write_on_one_core, workspace), parts, description)
     else:
-        found = identity_folders(tree.path, list(listing))
-        match_attributes(attribute_files, list(found.identity_of))  # a wrong file is refused before the long part
-        with published(store) as draft:
-            draft.mkdir()
-            with ray_session():
-                shards = _write_shards(tree.path, signature, list(found.identity_of), draft)
-            finish_store(draft, found, shards, signature)
-            _add_attributes(draft, attribute_files)
-        manifest = Store(store).manifest
-        _report(store, manifest, found, shards)
-    if attribute_files:
-        print(imbalance_table(read_attributes(Store(store), predicted=False)))
-    return manifest
+        for part in counted(parts, len(parts), description):
+            work.write(workspace, part)
 
 
-def _add_attributes(store: Path, files: list[AttributeFile]) -> None:
-    if files:
-        write_given(store, match_attributes(files, Store(store).table(INDEX)["path"].to_pylist()))
-
-
-def _already_prepared(store: Path, signature: str) -> Manifest:
-    if not (store / MANIFEST).is_file():
-        raise OccrayError(f"{store} exists and is not a store; choose a new or empty folder.")
-    existing = Store(store)
-    if existing.manifest.source_signature != signature:
-        raise OccrayError(f"{store} is a store of other files; choose another folder, or remove it first.")
-    existing.check_whole()
-    print(f"{store} already holds these {existing.manifest.images:,} faces.")
-    return existing.manifest
-
-
-def _write_shards(source: Path, signature: str, names: list[str], folder: Path) -> list[Shard]:
-    size = max(LEAST_SHARD_IMAGES, -(-len(names) // MOST_SHARDS))
-    chunks = [(folder / f"part-{first}", names[first : first + size]) for first in range(0, len(names), size)]
-    return map_chunks(partial(_write_shard, source, signature), chunks, f"Checking {len(names):,} images")
-
-
-def _write_shard(source: Path, signature: str, chunk: tuple[Path, list[str]]) -> Shard:
-    file, names = chunk
-    return write_shard(file, _open_once(source, signature), names)
-
-
-@lru_cache(maxsize=1)
-def _open_once(source: Path, signature: str) -> FileTree:
-    """A large zip's directory takes seconds to read. `signature` tells a changed source from the cached one."""
-    return open_tree(source)
-
-
-def _report(store: Path, manifest: Manifest, found: Source, shards: list[Shard]) -> None:
-    print(f"Stored {manifest.images:,} faces of {manifest.identities:,} identities in {store}")
-    if found.other_files:
-        print(f"Passed over {found.other_files:,} files whose names are not those of images.")
-    if oblong := sum(count for shard in shards for (width, height), count in shard.sizes.items() if width != height):
-        print(f"{oblong:,} faces are not square, and training will stretch them. It expects aligned, square crops.")
-    if manifest.rejected:
-        print(f"Rejected {manifest.rejected:,} images, all listed in {store / REJECTED}:")
-        rejected = found.rejected | {name: reason for shard in shards for name, reason in shard.rejected.items()}
-        for name, reason in sorted(rejected.items())[:REJECTS_SHOWN]:
-            print(f"  {name!r}: {reason}")
+def _report(work: Preparation, store: Store, location: object) -> list[str]:
+    lines = [f"Stored {store.manifest.images:,} faces of {store.manifest.identities:,} identities in {location}"]
+    if work.excluded:
+        lines.append(f"Left out {len(work.excluded):,} identities.")
+    if other_files := sum(source.other_files for source in work.sources.values()):
+        lines.append(f"Passed over {other_files:,} files that are not images, or not in the list.")
+    if len(work.sources) > 1:
+        names = store.table(IDENTITIES)["name"].to_pylist()
+        uses = Counter(
+            name.removeprefix(prefix) for prefix in work.sources for name in names if name.startswith(prefix)
+        )
+        if shared := [name for name, count in uses.items() if count > 1]:
+            lines.append(f"{len(shared):,} names, such as {shared[0]!r}, are in several sources, and stay separate.")
+    return lines + fault_lines(store, location)

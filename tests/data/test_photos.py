@@ -13,7 +13,7 @@ from occray.data.drawn_faces import draw_face
 from occray.data.files import UnreadableImageError, open_tree
 from occray.data.images import read_image
 from occray.data.landmark_files import read_landmarks
-from occray.data.photos import Aligner, NotAlignedError
+from occray.data.photos import Aligner
 from occray.errors import OccrayError
 from tests.helpers import SHARED, needs_detector, needs_shared, photo_of
 
@@ -67,7 +67,7 @@ def test_a_photo_is_never_squashed(align, size, kept):
     if kept:
         assert aligner(image) is image
     else:
-        with pytest.raises(NotAlignedError, match=f"{size[0]}×{size[1]}"):
+        with pytest.raises(UnreadableImageError, match=f"not an aligned crop: it has {size[0]}×{size[1]}"):
             aligner(image)
 
 

@@ -1,37 +1,34 @@
 """Identity folders: ROOT/<identity>/<image>, under any wrapper folders."""
 
-from dataclasses import dataclass
+from collections import Counter
 from pathlib import Path
 
-from occray.data.images import is_image_name
 from occray.errors import OccrayError
 
 
-@dataclass(frozen=True)
-class Source:
-    identity_of: dict[str, str]  # by image name
-    rejected: dict[str, str]  # reason by image name
-    other_files: int
-
-
-def identity_folders(root: Path, names: list[str]) -> Source:
-    images = [name for name in names if is_image_name(name)]
-    if not images:
-        raise OccrayError(f"{root} holds no images; give a folder or zip laid out as <identity>/<image>.")
-    wrapper = _wrapper({name.rpartition("/")[0] + "/" for name in images if "/" in name})
-    inside = {name: name[len(wrapper) :] for name in images if name.startswith(wrapper)}
-    identity_of = {name: path.partition("/")[0] for name, path in inside.items() if "/" in path}
-    if not identity_of:
-        raise OccrayError(f"{root} has all its images in one folder; give each identity a folder of its own.")
-
-    nested = [name for name in identity_of if inside[name].count("/") > 1]
-    if len(nested) > len(identity_of) / 2:
+def identity_folders(root: Path, images: list[str]) -> list[str]:
+    """Each image's identity, which is empty for one outside the identity folders."""
+    images_in = Counter(map(_folder, images))
+    wrapper = _wrapper(set(images_in))
+    inside = {folder: folder[len(wrapper) :] for folder in images_in if len(folder) > len(wrapper)}
+    if not inside:
         raise OccrayError(
-            f"{root} has two levels of folders, as in {nested[0]!r}, and either could be the identity; "
-            "give the folder that directly holds the identity folders."
+            f"{root} has all its images in one folder; give each identity a folder of its own, "
+            "or add --identities with a list of image and identity."
         )
-    rejected = {name: "not in an identity folder" for name in images if name not in identity_of}
-    return Source(identity_of, rejected, other_files=len(names) - len(images))
+    nested = [folder for folder, path in inside.items() if path.count("/") > 1]
+    if sum(images_in[folder] for folder in nested) > sum(images_in[folder] for folder in inside) / 2:
+        example = root / wrapper / inside[nested[0]].partition("/")[0]
+        raise OccrayError(
+            f"{root} has two levels of folders, as in {nested[0]!r}, and either could be the identity; give the "
+            f"folders that directly hold the identity folders, such as {str(example)!r}, or add --identities."
+        )
+    identity_of = {folder: path.partition("/")[0] for folder, path in inside.items()}
+    return [identity_of.get(_folder(image), "") for image in images]
+
+
+def _folder(name: str) -> str:
+    return name[: name.rfind("/") + 1]
 
 
 def _wrapper(folders: set[str]) -> str:
