@@ -1,8 +1,10 @@
 """A folder, a zip or a tar, read through one interface and without unpacking."""
 
+import gzip
 import os
 import re
 import weakref
+import zlib
 from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Iterator
@@ -96,8 +98,10 @@ class Folder(FileTree):
     def _read(self, name: str, member: Member) -> bytes:
         try:
             descriptor = os.open(self._located(name), os.O_RDONLY | os.O_NONBLOCK)  # a pipe must not hang us
-            with open(descriptor, "rb", buffering=0) as file:
-                return file.read(member.size)
+            try:
+                return os.read(descriptor, member.size)
+            finally:
+                os.close(descriptor)
         except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
             raise UnreadableImageError(f"cannot be read: {error.strerror}") from None
 
@@ -147,7 +151,14 @@ class _Archive(FileTree):
 class _Zip(_Archive):
     def _stored_members(self) -> Iterator[tuple[str, Member]]:
         with self.file.open("rb") as file:
-            yield from zips.members(file)
+            previous = None
+            for name, member in zips.members(file):
+                # Reading checks a name. One that damage has hidden, or given another suffix, would never be read.
+                suffix = name.rpartition(".")[2]
+                if member.size and (suffix != previous or "/." in f"/{name}"):
+                    zips.read_after_header(self._read_at, member, 0)
+                previous = suffix
+                yield name, member
 
     def _read(self, name: str, member: Member) -> bytes:
         try:
@@ -168,26 +179,25 @@ class _Tar(_Archive):
 
 
 class _GzippedTar(_Tar):
-    """One pass notes points from which inflating can start again. They travel with the tree."""
+    """Listing it also notes points from which inflating can start again. They travel with the tree."""
 
     def _stored_members(self) -> Iterator[tuple[str, Member]]:
-        return tars.members(self._inflated, self.file.stat().st_mtime_ns)
-
-    def _read_at(self, length: int, offset: int) -> bytes:
-        return self._inflated.pread(length, offset)
-
-    @cached_property
-    def _inflated(self) -> Any:
+        with self.file.open("rb") as packed:
+            try:  # through gzip itself, because indexed_gzip does not notice a missing end or checksum
+                yield from tars.members(gzip.GzipFile(fileobj=packed), self.file.stat().st_mtime_ns)
+            except (EOFError, gzip.BadGzipFile, zlib.error):
+                raise DamageError(packed.tell(), "or before it: gzip cannot go on, or its checksum is wrong") from None
         from indexed_gzip import IndexedGzipFile
 
         spacing = max(2**18, self.file.stat().st_size // _MOST_SEEK_POINTS)
-        inflated = IndexedGzipFile(str(self.file), spacing=spacing, buffer_size=spacing)
+        self._inflated = IndexedGzipFile(str(self.file), spacing=spacing, buffer_size=spacing)
         try:
-            inflated.build_full_index()
+            self._inflated.build_full_index()
         except OSError:
-            reached = max((packed for _, packed in inflated.raw.seek_points()), default=0)
-            raise DamageError(reached, "or near it: gzip cannot go on, or its checksum is wrong") from None
-        return inflated
+            raise DamageError(0, "a broken gzip header") from None
+
+    def _read_at(self, length: int, offset: int) -> bytes:
+        return self._inflated.pread(length, offset)
 
 
 def open_tree(path: Path) -> FileTree:

@@ -21,9 +21,8 @@ _SUFFIXES = (
     *(".ppm", ".pgm", ".gif", ".avif", ".jp2", ".heic", ".heif"),
 )
 _JPEG_START, _JPEG_METADATA = b"\xff\xd8", b"\xff\xe1"  # EXIF or XMP, either of which may turn the picture
-_JPEG_LOSS = re.compile(
-    "premature end|bad .* code|instead of RST", re.IGNORECASE
-)  # libjpeg's other warnings lose nothing
+# libjpeg's other warnings lose nothing.
+_JPEG_LOSS = re.compile("premature end|bad .* code|instead of RST", re.IGNORECASE)
 
 
 def is_image_name(name: str) -> bool:

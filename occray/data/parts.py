@@ -21,8 +21,8 @@ from occray.data.photos import Aligner
 from occray.data.sources.base import Record, Source, signature_of
 from occray.data.store import write_table
 
-LEAST_CROPS, LEAST_PHOTOS = 4096, 128  # in a part
-MOST_PARTS = 512  # a reader keeps each shard open
+PART_CROPS, PART_PHOTOS, PART_BYTES = 4096, 128, 32 * 2**20
+MOST_PARTS = 512  # beyond which parts grow, because a reader keeps each shard open
 FACES, OUTCOMES = "faces.arrow", "outcomes.arrow"
 
 
@@ -61,11 +61,12 @@ class Preparation:
     def aligns(self) -> bool:
         return bool(self.aligner.align or self.landmarks)
 
-    def parts(self, least: int | None = None) -> list[Part]:
-        least = least or max(LEAST_PHOTOS if self.aligns else LEAST_CROPS, -(-self.size // MOST_PARTS))
+    def parts(self, records: int | None = None) -> list[Part]:
         parts = []
         for prefix, source in self.sources.items():
-            rows, step = range(source.size), max(least, source.least_part)
+            crops = min(PART_CROPS, PART_BYTES * source.size // max(1, source.content_bytes))
+            wanted = records or (PART_PHOTOS if self.aligns else crops)
+            rows, step = range(source.size), max(wanted, source.least_part, -(-self.size // MOST_PARTS))
             parts += [Part(prefix, rows[first : first + step]) for first in rows[::step]]
         return parts
 

@@ -18,9 +18,9 @@ def fault_lines(store: Store, location: object) -> list[str]:
     """`location` is the store as its user knows it."""
     lines = []
     if count := store.manifest.rejected:
-        lines.append(f"Rejected {count:,} images, all listed in {location}/{REJECTED}:")
+        lines.append(f"Rejected images: {count:,}, listed in {location}/{REJECTED}")
         lines += [f"  {each['path']!r}: {each['reason']}" for each in listed(store, REJECTED, SHOWN)]
     if count := store.manifest.duplicates:
-        lines.append(f"{count:,} images are under more than one identity, all listed in {location}/{DUPLICATES}:")
+        lines.append(f"Images under more than one identity: {count:,}, listed in {location}/{DUPLICATES}")
         lines += ["  " + " = ".join(map(repr, each["paths"][:3])) for each in listed(store, DUPLICATES, SHOWN)]
     return lines

@@ -4,8 +4,6 @@ import json
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import groupby
-from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -72,8 +70,7 @@ def finish_store(target: Path, parts: list[Path], signature: str, attributes: It
         draft.mkdir()
         store.write_table(draft / store.INDEX, identity=identities.indices, path=faces["path"].combine_chunks())
         store.write_table(draft / store.IDENTITIES, name=identities.dictionary)
-        batches = rejected.select(["path", "reason"]).to_batches()
-        _write_lines(draft / store.REJECTED, (row for batch in batches for row in batch.to_pylist()))
+        _write_lines(draft / store.REJECTED, rejected.select(["path", "reason"]))
         _write_lines(draft / store.DUPLICATES, duplicates)
         store.write_manifest(draft, manifest)
         add_attributes(draft, list(attributes))
@@ -91,16 +88,16 @@ def _kept(outcomes: pa.Table) -> pa.Table:
     return outcomes if pc.all(whole).as_py() else outcomes.filter(whole)  # no copy of what is mapped
 
 
-def _duplicates(faces: pa.Table, digests: np.ndarray, labels: np.ndarray) -> list[dict[str, list[str]]]:
+def _duplicates(faces: pa.Table, digests: np.ndarray, labels: np.ndarray) -> pa.Table:
     """Each image that is under more than one identity."""
     order = np.argsort(digests)
     twins = np.flatnonzero(np.diff(digests[order]) == 0)
     shared = digests[order[twins[labels[order[twins]] != labels[order[twins + 1]]]]]
-    rows = faces.filter(np.isin(digests, shared)).sort_by("digest").to_pylist()
-    groups = (list(group) for _, group in groupby(rows, itemgetter("digest")))
-    return [{"paths": [f["path"] for f in group], "identities": [f["identity"] for f in group]} for group in groups]
+    groups = faces.filter(np.isin(digests, shared)).group_by("digest", use_threads=False)
+    lists = groups.aggregate([("path", "list"), ("identity", "list")])
+    return pa.table({"paths": lists["path_list"], "identities": lists["identity_list"]})
 
 
-def _write_lines(file: Path, records: Iterable[dict]) -> None:
+def _write_lines(file: Path, table: pa.Table) -> None:
     with file.open("w") as lines:
-        lines.writelines(json.dumps(record) + "\n" for record in records)
+        lines.writelines(json.dumps(record) + "\n" for batch in table.to_batches(4096) for record in batch.to_pylist())

@@ -1,6 +1,5 @@
 """From faces as people have them to a store, on Ray Data."""
 
-import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +14,7 @@ from occray.data.attributes import imbalance_table, read_attributes
 from occray.data.cache import staged_store
 from occray.data.exclusions import excluded_identities
 from occray.data.landmark_files import read_landmarks
-from occray.data.parts import Part, Preparation
+from occray.data.parts import Outcome, Part, Preparation
 from occray.data.photos import NOT_ALIGNED, Aligner
 from occray.data.sources import open_sources
 from occray.data.sources.base import Source
@@ -123,7 +122,8 @@ def _build(work: Preparation, folder: Path, attribute_files: list[AttributeFile]
 
 def _sample(work: Preparation, prefix: str) -> float:
     """Try records from all over a source, refuse it if they are photos, and give the seconds that one takes."""
-    source, seconds, outcomes = work.sources[prefix], [], []
+    source, seconds = work.sources[prefix], []
+    outcomes: list[Outcome] = []
     if not (rows := range(source.size)):
         raise OccrayError(f"{source.path} holds no images; is it the right file?")
     for first in rows[:: max(_SAMPLE_RECORDS, -(-len(rows) // _SAMPLES))]:
@@ -142,8 +142,7 @@ def _sample(work: Preparation, prefix: str) -> float:
 
 def _write(work: Preparation, workspace: Path, parts: list[Part], seconds: float) -> None:
     description = f"Preparing {sum(len(part.rows) for part in parts):,} images"
-    ray_is_running = "ray" in sys.modules and sys.modules["ray"].is_initialized()
-    if len(parts) > 1 and (seconds > SECONDS_WORTH_RAY or ray_is_running):
+    if len(parts) > 1 and seconds > SECONDS_WORTH_RAY:
         from occray.cluster.parallel import map_chunks  # Ray takes a second to import
         from occray.cluster.session import ray_session
 
@@ -157,14 +156,14 @@ def _write(work: Preparation, workspace: Path, parts: list[Part], seconds: float
 def _report(work: Preparation, store: Store, location: object) -> list[str]:
     lines = [f"Stored {store.manifest.images:,} faces of {store.manifest.identities:,} identities in {location}"]
     if work.excluded:
-        lines.append(f"Left out {len(work.excluded):,} identities.")
+        lines.append(f"Identities left out: {len(work.excluded):,}")
     if other_files := sum(source.other_files for source in work.sources.values()):
-        lines.append(f"Passed over {other_files:,} files that are not images, or not in the list.")
+        lines.append(f"Files passed over, as not images or not listed: {other_files:,}")
     if len(work.sources) > 1:
         names = store.table(IDENTITIES)["name"].to_pylist()
         uses = Counter(
             name.removeprefix(prefix) for prefix in work.sources for name in names if name.startswith(prefix)
         )
         if shared := [name for name, count in uses.items() if count > 1]:
-            lines.append(f"{len(shared):,} names, such as {shared[0]!r}, are in several sources, and stay separate.")
+            lines.append(f"Names in several sources, kept as separate identities: {len(shared):,}, as {shared[0]!r}")
     return lines + fault_lines(store, location)

@@ -6,8 +6,10 @@ from PIL import Image
 from occray.data.drawn_faces import draw_face
 from occray.data.files import UnreadableImageError
 from occray.data.images import decode, storable
+from occray.data.photos import Aligner
 from tests.helpers import encode, through_graph, tiny
 
+CROPS = Aligner(detect=False)
 FACE = draw_face(0, 1)
 GREY = FACE.convert("L")
 TURNED = Image.Exif()
@@ -35,9 +37,9 @@ CONVERTED = {
 @pytest.mark.parametrize("kind", KEPT | CONVERTED)
 def test_dali_and_evaluation_see_the_picture_that_was_saved(kind):
     encoded, picture = (KEPT | CONVERTED)[kind]
-    stored, size = storable(encoded)
+    stored, side = storable(encoded, CROPS)
     assert (stored == encoded) == (kind in KEPT)
-    assert size == (112, 112)
+    assert side == 112
     settings = tiny("baseline", model__image_size=112, augment__flip=False, augment__shift=0)
     by_dali = through_graph(settings, [stored]).clean[0].numpy().astype(int)
     assert np.abs(by_dali - np.asarray(decode(encoded))).max() <= 1
@@ -50,14 +52,15 @@ def test_dali_and_evaluation_see_the_picture_that_was_saved(kind):
         (b"", "empty"),
         (b"<html>404</html>", "not an image"),
         (KEPT["jpeg"][0][:2000], "damaged"),
+        (KEPT["jpeg"][0][:2000] + b"\xff\xd9", "damaged"),
         (KEPT["png"][0][:2000], "damaged"),
-        (encode(Image.new("1", (6000, 6000))), "25,000,000 pixels"),
+        (encode(Image.new("1", (8001, 8000))), "64,000,000 pixels"),
     ],
-    ids=["empty", "text", "cut jpeg", "cut png", "huge"],
+    ids=["empty", "text", "cut jpeg", "cut and closed jpeg", "cut png", "huge"],
 )
 def test_unusable_images_get_a_reason(encoded, reason):
     with pytest.raises(UnreadableImageError, match=reason):
-        storable(encoded)
+        storable(encoded, CROPS)
 
 
 @pytest.mark.parametrize("kind", ["jpeg", "progressive", "png", "bmp"])
@@ -68,7 +71,7 @@ def test_dali_decodes_every_damaged_file_that_is_accepted(kind):
         reach = rng.choice([60, 700, len(damaged)])  # headers most of all
         damaged[rng.integers(reach, size=2) * rng.choice([1, 1, -1])] = rng.integers(256, size=2)
         try:
-            accepted.append(storable(damaged[: len(damaged) - rng.choice([0, 0, 2, 12])].tobytes())[0])
+            accepted.append(storable(damaged[: len(damaged) - rng.choice([0, 0, 2, 12])].tobytes(), CROPS)[0])
         except UnreadableImageError:
             continue
     assert len(through_graph(tiny("baseline"), accepted).clean) == len(accepted)

@@ -1,10 +1,9 @@
 """The tar format: POSIX ustar and pax, and GNU's long names."""
 
-import os
 import posixpath
 import re
 from collections.abc import Iterator
-from typing import BinaryIO
+from io import BufferedIOBase
 
 from occray.data.archives import MISSING, DamageError, Member
 
@@ -12,11 +11,12 @@ BLOCK = 512
 _FILES, _HARD_LINK, _SYMBOLIC_LINK = b"0\x007", b"1", b"2"
 _ABOUT_THE_NEXT = {b"L": b"path", b"K": b"linkpath", b"x": b"pax"}
 _MOST_EXTENSION_BYTES = _MOST_PADDING_BYTES = 2**20
+_MOST_MEMBER_BYTES = 2**40
 _OCTAL = re.compile(rb" *([0-7]+)[ \0]*")
 _PAX_RECORD = re.compile(rb"([1-9][0-9]{0,7}) ([^=]+)=")
 
 
-def members(file: BinaryIO, mark: int) -> Iterator[tuple[str, Member]]:
+def members(file: BufferedIOBase, mark: int) -> Iterator[tuple[str, Member]]:
     """Tar has no checksum of a member's bytes, so all get one `mark`."""
     files: dict[str, tuple[int, int]] = {}  # size and offset by name
     links: dict[str, str] = {}
@@ -32,9 +32,9 @@ def members(file: BinaryIO, mark: int) -> Iterator[tuple[str, Member]]:
         yield name, Member(place[0], mark, place[1]) if place else MISSING
 
 
-def _headers(file: BinaryIO) -> Iterator[tuple[bytes, str, str, int, int]]:
-    """Each member's kind, name, link target, size and offset."""
-    length, position = file.seek(0, os.SEEK_END), file.seek(0)
+def _headers(file: BufferedIOBase) -> Iterator[tuple[bytes, str, str, int, int]]:
+    """Each member's kind, name, link target, size and offset. It only moves forward, and reads to the very end."""
+    position = last_position = 0
     extended: dict[bytes, bytes] = {}
     while any(header := file.read(BLOCK)):
         if len(header) < BLOCK or _number(header[148:156]) != sum(header) - sum(header[148:156]) + 8 * ord(" "):
@@ -42,8 +42,8 @@ def _headers(file: BinaryIO) -> Iterator[tuple[bytes, str, str, int, int]]:
         kind, offset, size = header[156:157], position + BLOCK, _number(header[124:136])
         if (given := extended.get(b"size", b"")).isdigit() and kind not in _ABOUT_THE_NEXT:
             size = int(given[:30])
-        if not 0 <= size <= length - offset or (kind in _ABOUT_THE_NEXT and size > _MOST_EXTENSION_BYTES):
-            raise DamageError(position, "it ends inside this member")
+        if not 0 <= size <= (_MOST_EXTENSION_BYTES if kind in _ABOUT_THE_NEXT else _MOST_MEMBER_BYTES):
+            raise DamageError(position, "a member of impossible size")
         if kind == b"x":
             extended |= _pax_records(file.read(size), offset)
         elif kind in _ABOUT_THE_NEXT:
@@ -55,10 +55,10 @@ def _headers(file: BinaryIO) -> Iterator[tuple[bytes, str, str, int, int]]:
             target = _text(extended.get(b"linkpath") or header[157:257]) if kind not in _FILES else ""
             yield kind, name, target, size, offset
             extended = {}
-        position = file.seek(offset + -(-size // BLOCK) * BLOCK)
+        last_position, position = position, file.seek(offset + -(-size // BLOCK) * BLOCK)
     if len(header) < BLOCK:
-        raise DamageError(min(position, length), "it ends without the end of a whole tar")
-    if extended or length - position > _MOST_PADDING_BYTES or any(file.read()):
+        raise DamageError(last_position, "it is cut short in or after this member")
+    if extended or any(file.read(_MOST_PADDING_BYTES)) or file.read(1):
         raise DamageError(position, "zeros in place of a header")
 
 

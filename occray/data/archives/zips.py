@@ -50,17 +50,23 @@ def read(read_at: Callable[[int, int], bytes], member: Member) -> bytes:
     """`read_at` takes a length and an offset."""
     if member.method not in _UNPACK:
         raise NotImplementedError
-    signature, name_length, extra = _LOCAL.unpack(read_at(_LOCAL.size, member.offset).ljust(_LOCAL.size))
-    rest = read_at(name_length + extra + min(member.packed_size, 2 * member.size + 1024), member.offset + _LOCAL.size)
-    if signature != b"PK\3\4" or zlib.crc32(rest[:name_length]) != member.name_checksum:
-        raise DamageError(member.offset, "a broken header")
+    packed = read_after_header(read_at, member, min(member.packed_size, 2 * member.size + 1024))
     try:
-        content = _UNPACK[member.method](rest[name_length + extra :], max(member.size, 1))
+        content = _UNPACK[member.method](packed, max(member.size, 1))
     except (zlib.error, lzma.LZMAError, OSError):
         raise DamageError(member.offset, "data that cannot be unpacked") from None
     if len(content) != member.size or zlib.crc32(content) != member.mark:
         raise DamageError(member.offset, "a wrong checksum")
     return content
+
+
+def read_after_header(read_at: Callable[[int, int], bytes], member: Member, length: int) -> bytes:
+    """The member's own header must have the name that the directory gives it."""
+    signature, name_length, extra = _LOCAL.unpack(read_at(_LOCAL.size, member.offset).ljust(_LOCAL.size))
+    rest = read_at(name_length + extra + length, member.offset + _LOCAL.size)
+    if signature != b"PK\3\4" or zlib.crc32(rest[:name_length]) != member.name_checksum:
+        raise DamageError(member.offset, "a broken header")
+    return rest[name_length + extra :]
 
 
 def _directory(file: BinaryIO) -> tuple[int, int, int]:

@@ -36,7 +36,7 @@ def open_sources(paths: Sequence[Path], identities: Path | None = None) -> dict[
     for path in paths:
         shards[_set_of(path)].append(path)
     sources = [parquet.ParquetFiles(sorted(each)) if each[1:] else open_source(each[0]) for each in shards.values()]
-    return dict(zip(_prefixes([source.path for source in sources]), sources, strict=True))
+    return dict(zip(_prefixes([min(each) for each in shards.values()]), sources, strict=True))
 
 
 def open_source(path: Path) -> Source:

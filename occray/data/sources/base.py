@@ -33,6 +33,7 @@ class Source(ABC):
 
     path: Path
     size: int  # records
+    content_bytes: int  # of all records, roughly
     signature: str  # changes with the content
     has_paths = False  # whether its records are files, whose names are known without reading them
     other_files = 0  # passed over

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from occray.data.archives import Member
-from occray.data.files import FileTree, UnreadableImageError
+from occray.data.files import MAX_FILE_BYTES, FileTree, UnreadableImageError
 from occray.data.sources.base import Record, Source, signature_of
 
 
@@ -18,6 +18,7 @@ class ImageFiles(Source):
     ) -> None:
         """An image's identity is empty if it has none."""
         self.path, self.size, self.other_files = tree.path, len(names), other_files
+        self.content_bytes = int(members[:, 0].clip(0, MAX_FILE_BYTES).sum())
         self._tree, self._members = tree, members
         self._names, self._identities = _packed(names), _packed(identities)
         texts = (buffer for column in (self._names, self._identities) for buffer in column.buffers()[1:])

@@ -34,6 +34,7 @@ class ParquetFiles(Source):
     def __init__(self, paths: list[Path]) -> None:
         self.path, self.signature = paths[0], file_signature(paths)
         self.size, self._files = 0, []
+        self.content_bytes = sum(path.stat().st_size for path in paths)
         for path in paths:
             with _opened(path, "its footer") as parquet:
                 groups = [parquet.metadata.row_group(number) for number in range(parquet.num_row_groups)]

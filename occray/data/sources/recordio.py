@@ -22,7 +22,7 @@ _EXACT_LABELS = 2**24  # as float32
 class RecordFile(Source):
     def __init__(self, path: Path) -> None:
         self.path, self._index = path, path.with_suffix(".idx")
-        length = path.stat().st_size
+        self.content_bytes = length = path.stat().st_size
         self._keys, starts = self._read_index(length) if self._index.is_file() else self._scan(length)
         self._bounds, self.size = np.append(starts, length), len(starts)
         self.signature = signature_of(file_signature([path]), self._keys.data, self._bounds.data)
