@@ -12,15 +12,18 @@ if TYPE_CHECKING:
     from occray.models.backbones import register_backbone
     from occray.models.heads import register_head
     from occray.workflows.demo import demo
+    from occray.workflows.doctor import doctor
     from occray.workflows.evaluate import evaluate
     from occray.workflows.label import label
     from occray.workflows.prepare import prepare
     from occray.workflows.train import train
+    from occray.workflows.tune import tune
 
 __all__ = [
     "OccrayError",
     "bench_loader",
     "demo",
+    "doctor",
     "evaluate",
     "export",
     "label",
@@ -29,12 +32,14 @@ __all__ = [
     "register_head",
     "register_occlusion",
     "train",
+    "tune",
 ]
 
 # Loaded on first use: Ray, PyTorch and MLflow each take seconds to import.
 _MODULES = {
     "bench_loader": "bench.loader",
     "demo": "workflows.demo",
+    "doctor": "workflows.doctor",
     "evaluate": "workflows.evaluate",
     "export": "inference.export",
     "label": "workflows.label",
@@ -43,6 +48,7 @@ _MODULES = {
     "register_head": "models.heads",
     "register_occlusion": "loading.occlusions",
     "train": "workflows.train",
+    "tune": "workflows.tune",
 }
 
 

@@ -1,5 +1,6 @@
 """Writing so that a reader, or a restart after a crash, finds the whole result or none of it."""
 
+import errno
 import fcntl
 import json
 import os
@@ -16,7 +17,7 @@ def published(path: Path) -> Iterator[Path]:
     """Yield a hidden place for a file or a folder, which becomes `path` if the block succeeds."""
     staging = path.with_name(f".{path.name}.partial")
     staging.mkdir(parents=True, exist_ok=True)
-    with exclusive(staging, guarding=path):
+    with naming(path), exclusive(staging, guarding=path):
         draft = staging / path.name
         shutil.rmtree(draft, ignore_errors=True)  # left by a crash
         try:
@@ -26,7 +27,7 @@ def published(path: Path) -> Iterator[Path]:
             draft.replace(path)
             _sync(path.parent)
         finally:
-            shutil.rmtree(staging)
+            shutil.rmtree(staging, ignore_errors=True)  # NFS keeps a stand-in for the open lock
 
 
 @contextmanager
@@ -38,6 +39,17 @@ def exclusive(folder: Path, guarding: Path) -> Iterator[None]:
         except BlockingIOError:
             raise OccrayError(f"another command is writing {guarding}; wait for it or choose another path.") from None
         yield
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """The error of a full disk names no file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
 
 
 def write_text(path: Path, text: str) -> None:

@@ -25,11 +25,15 @@ def resolve_settings(
     from_file = read_config(config) if config else {}
     recipe = _agreed("recipe", recipe, from_file.pop("recipe", None)) or default_recipe
     preset = _agreed("preset", preset, from_file.pop("preset", None)) or "paper"
-    values = flatten(asdict(recipe_settings(recipe, preset)))
-    for changes in (from_file, flatten(overrides or {})):
+    return changed_settings(recipe_settings(recipe, preset), from_file, flatten(overrides or {}))
+
+
+def changed_settings(settings: Settings, *layers: Mapping[str, Any]) -> Settings:
+    values = flatten(asdict(settings))
+    for changes in layers:
         for key in changes:
             if key not in values or key in ("recipe", "preset"):
-                raise _not_a_setting(key, recipe, preset)
+                raise _not_a_setting(key, settings.recipe, settings.preset)
         if "head.name" in changes and changes["head.name"] != values["head.name"]:
             values |= {"head.scale": None, "head.margin": None}  # those were the other head's
         values |= changes
@@ -37,19 +41,23 @@ def resolve_settings(
 
 
 def read_config(path: Path) -> dict[str, Any]:
+    return flatten(read_yaml(path, example="train.epochs: 10"))
+
+
+def read_yaml(path: Path, example: str) -> dict[str, Any]:
     try:
-        content = yaml.load(path.read_bytes(), _UniqueKeyLoader) or {}
+        content = yaml.load(path.read_bytes(), _StrictLoader) or {}
     except yaml.YAMLError as error:
         raise OccrayError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(content, dict):
-        raise OccrayError(f"{path} holds no settings; write lines such as 'train.epochs: 10'.")
-    return flatten(content)
+        raise OccrayError(f"{path} holds no settings; write lines such as {example!r}.")
+    return content
 
 
 def parse_value(key: str, text: str) -> Any:
     """A value from the command line. Lists may go without their brackets."""
     try:
-        return yaml.safe_load(f"[{text}]" if "," in text and not text.startswith("[") else text)
+        return yaml.load(f"[{text}]" if "," in text and not text.startswith("[") else text, _StrictLoader)
     except yaml.YAMLError:
         raise OccrayError(f"--{key} has the unreadable value {text!r}; write lists as [0.8,1].") from None
 
@@ -81,7 +89,7 @@ def _checked(values: dict[str, Any]) -> Settings:
         return TypeAdapter(tuple[Settings], config=ConfigDict(allow_inf_nan=False)).validate_python([tree])[0]
     except ValidationError as error:
         problem = error.errors()[0]
-        key = ".".join(part for part in problem["loc"] if isinstance(part, str))
+        key = ".".join(part for part in problem["loc"][:3] if isinstance(part, str))
         raise OccrayError(f"{key} is {values.get(key)!r}: {problem['msg'].lower()}.") from None
 
 
@@ -100,10 +108,15 @@ def _not_a_setting(key: str, recipe: str, preset: str) -> OccrayError:
     return OccrayError(f"unknown setting {key!r}; did you mean {nearest!r}?")
 
 
-class _UniqueKeyLoader(yaml.SafeLoader):
-    """PyYAML keeps only the last of two equal keys, which would silently drop a whole section."""
+class _StrictLoader(yaml.SafeLoader):
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        """PyYAML reads torchrun's range 1:4 in base 60, as 64."""
+        if node.tag.endswith(":int") and ":" in node.value:
+            return [int(part) for part in node.value.split(":")]
+        return super().construct_object(node, deep)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """PyYAML keeps only the last of two equal keys, which would silently drop a whole section."""
         keys = [key.value for key, _ in node.value]
         for key, _ in node.value:
             if keys.count(key.value) > 1:

@@ -106,19 +106,26 @@ class TrainSettings:
     epochs: int = setting(20, "passes over the store", ge=1, le=100_000)
     max_steps: int | None = setting(None, "stop at this step; the schedule still spans all epochs", ge=1)
     batch_size: int = setting(128, "faces a step over all workers, not counting occluded copies", ge=2)
-    workers: int | None = setting(None, "DDP workers; null is one for each GPU, or one on CPUs", ge=1)
+    workers: int | tuple[int, int] | None = setting(None, "DDP workers, or a range such as 2,8; null is one a GPU")
     cpus_per_worker: float | None = setting(None, "null shares out the free cores", ge=0.1)
     device: Literal["auto", "cpu", "cuda"] = setting("auto", "auto, cpu or cuda")
     precision: Literal["auto", "fp32", "bf16", "fp16"] = setting("auto", "auto, fp32, bf16 or fp16")
     compile: bool | None = setting(None, "torch.compile; null does so if the run is long enough to repay it")
     checkpoint_every: int = setting(1000, "steps between checkpoints", ge=1)
+    checkpoints_kept: int = setting(3, "newest checkpoints that are kept, besides the best", ge=2)
     log_every: int = setting(20, "steps between records", ge=1)
-    resource_timeout: float = setting(30.0, "seconds to wait for a given cluster to have room", gt=0)
+    resource_timeout: float | None = setting(None, "seconds to wait for room; null is 60, or 3600 for new nodes", gt=0)
+
+    def __post_init__(self) -> None:
+        least, most = self.workers if isinstance(self.workers, tuple) else (self.workers, self.workers)
+        if least is not None and most is not None and not 1 <= least <= most:
+            raise OccrayError(f"train.workers is {self.workers}; give 1 or more, or a rising range such as 2,8.")
 
 
 @dataclass(frozen=True)
 class LoaderSettings:
     on_cpu: bool = setting(False, "keep DALI on the CPU although the model is on a GPU")
+    cache: bool | None = setting(None, "copy the store to each node's disk; null does so for S3 and network mounts")
 
 
 @dataclass(frozen=True)
@@ -126,6 +133,16 @@ class ValidationSettings:
     identities: int = setting(100, "identities held out, at most a tenth of the store's; 0 is no validation", ge=0)
     pairs: int = setting(3000, "most pairs, half of them matches", ge=20, le=100_000)
     every: int = setting(1, "epochs between validations; the last step always has one", ge=1)
+    weights: tuple[float, float, float] = setting((1.0, 1.0, 1.0), "of N-N, N-O and O-O accuracy in the score")
+
+    def __post_init__(self) -> None:
+        if min(self.weights) < 0 or not sum(self.weights):
+            raise OccrayError(f"validation.weights is {list(self.weights)}; give three of 0 or more, not all 0.")
+
+
+@dataclass(frozen=True)
+class TrackingSettings:
+    send_faces: bool = setting(False, "let pictures of faces go to a remote MLflow server")
 
 
 @dataclass(frozen=True)
@@ -147,6 +164,7 @@ class Settings:
     train: TrainSettings = TrainSettings()
     loader: LoaderSettings = LoaderSettings()
     validation: ValidationSettings = ValidationSettings()
+    tracking: TrackingSettings = TrackingSettings()
 
     def __post_init__(self) -> None:
         if self.oreo_bfl and not self.paired:

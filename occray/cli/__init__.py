@@ -1,6 +1,7 @@
 """The `occray` command: parsing and printing only."""
 
 import argparse
+import errno
 import os
 import sys
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
-from occray.cli import bench, demo, evaluate, export, label, prepare, train
+from occray.cli import bench, demo, doctor, evaluate, export, label, prepare, train, tune
 from occray.errors import OccrayError
 from occray.registry import load_plugin
 
@@ -17,9 +18,11 @@ COMMANDS = {
     "prepare": prepare,
     "label": label,
     "train": train,
+    "tune": tune,
     "eval": evaluate,
     "export": export,
     "bench": bench,
+    "doctor": doctor,
 }
 
 
@@ -39,7 +42,7 @@ def main(argv: Sequence[str] | None = None, **defaults: str) -> None:
     for name, module in COMMANDS.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
-        if name in ("label", "train", "eval", "export"):
+        if name in ("label", "train", "tune", "eval", "export"):
             about = "Python file that registers your own backbone, head or occlusion"
             command.add_argument("--plugin", type=Path, action="append", default=[], metavar="FILE", help=about)
         command.set_defaults(**defaults)
@@ -57,7 +60,8 @@ def main(argv: Sequence[str] | None = None, **defaults: str) -> None:
     except OccrayError as error:
         _fail(f"error: {error}", 1)
     except OSError as error:
-        _fail(f"error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}", 1)
+        remedy = ". Free some space and repeat the command; it goes on where it was." * (error.errno == errno.ENOSPC)
+        _fail(f"error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}{remedy}", 1)
     except KeyboardInterrupt:
         _fail("Interrupted. Repeat the command to go on; training resumes from its last checkpoint.", 130)
 

@@ -12,24 +12,29 @@ from occray.recipes import PRESETS, RECIPES
 from occray.settings import Settings
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--recipe", metavar="NAME", help=f"{', '.join(RECIPES)} (default: bfl, or a job script's own)")
+def add_arguments(parser: ArgumentParser, out: str = "RUN", default_recipe: str = "bfl") -> None:
+    recipes = f"{', '.join(RECIPES)} (default: {default_recipe}, or a job script's own)"
+    parser.add_argument("--recipe", metavar="NAME", help=recipes)
     parser.add_argument("--preset", metavar="NAME", help=f"{', '.join(PRESETS)} (default: paper)")
-    parser.add_argument("--data", required=True, metavar="STORE", help="made by `occray prepare`")
-    parser.add_argument("--out", required=True, metavar="RUN", help="run folder")
+    parser.add_argument("--data", required=True, metavar="STORE", help="made by `occray prepare`; a folder or s3://…")
+    parser.add_argument("--out", required=True, metavar=out, help="a folder or s3://…; repeat the command to resume")
     parser.add_argument("--config", type=Path, metavar="FILE", help="YAML that changes the recipe's settings")
     parser.epilog = "\n".join(["settings, as --SECTION.KEY VALUE:", *_describe(Settings)])
-    parser.set_defaults(settings=[], default_recipe="bfl")
+    parser.set_defaults(settings=[], default_recipe=default_recipe)
 
 
 def run(arguments: Namespace) -> None:
+    print(occray.train(arguments.data, arguments.out, **chosen_settings(arguments)))
+
+
+def chosen_settings(arguments: Namespace) -> dict[str, Any]:
     from occray.config import resolve_settings  # quick to import, so a typing error is reported at once
 
     overrides = _overrides(arguments.settings)
     settings = resolve_settings(
         arguments.recipe, arguments.preset, arguments.config, overrides, arguments.default_recipe
     )
-    print(occray.train(arguments.data, arguments.out, settings.recipe, settings.preset, arguments.config, overrides))
+    return {"recipe": settings.recipe, "preset": settings.preset, "config": arguments.config, "overrides": overrides}
 
 
 def _overrides(words: list[str]) -> dict[str, Any]:

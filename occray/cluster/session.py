@@ -5,11 +5,9 @@ import os
 import secrets
 import signal
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import psutil
 import ray
@@ -17,6 +15,7 @@ import ray.data
 from ray._private import ray_constants
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
+from occray.cluster.interrupts import signals_handled_by
 from occray.errors import OccrayError
 
 OFFLINE = {
@@ -40,9 +39,10 @@ def ray_session(private: bool = False) -> Iterator[None]:
         return
     address = "local" if private else os.environ.get("RAY_ADDRESS") or "local"
     with ExitStack() as stack:
-        stack.enter_context(signal_handlers_kept())
+        stack.enter_context(signals_handled_by())
         stack.enter_context(_private_ray() if address == "local" else _given_ray(address))
-        _handle(signal.SIGTERM, signal.default_int_handler)  # Ray's own handler aborts before the clean-up is done
+        # Ray's own handler of SIGTERM aborts before the clean-up is done.
+        stack.enter_context(signals_handled_by(signal.default_int_handler))
         for name in ("ray.data", "ray.train"):  # our own messages say what went wrong; Ray's log files have the rest
             for handler in logging.getLogger(name).handlers:
                 if handler.name == "console":
@@ -52,22 +52,6 @@ def ray_session(private: bool = False) -> Iterator[None]:
 
 def is_private() -> bool:
     return any(_PRIVATE_LABEL in node["Labels"] for node in ray.nodes())
-
-
-@contextmanager
-def signal_handlers_kept() -> Iterator[None]:
-    """Ray installs its own, which would outlive it."""
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            _handle(number, handler)
-
-
-def _handle(number: int, handler: Any) -> None:
-    if threading.current_thread() is threading.main_thread():  # no other thread gets signals
-        signal.signal(number, handler)
 
 
 @contextmanager
@@ -92,7 +76,7 @@ def _private_ray() -> Iterator[None]:
     earlier_children = set(psutil.Process().children(recursive=True))
     with ExitStack() as stack:
         token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-        stack.enter_context(_environment(OFFLINE | _KEEP_READERS | token))
+        stack.enter_context(environment(OFFLINE | _KEEP_READERS | token))
         # Ray has read both of these already.
         stack.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)
         ray_constants.ENABLE_RAY_CLUSTER = False
@@ -101,7 +85,7 @@ def _private_ray() -> Iterator[None]:
 
         home = stack.enter_context(_scratch_home())
         stack.callback(_shut_down, earlier_children)
-        with _environment({"HOME": str(home)}):
+        with environment({"HOME": str(home)}):
             ray.init(
                 "local",
                 include_dashboard=False,
@@ -124,8 +108,7 @@ def _scratch_home() -> Iterator[Path]:
 
 
 def _shut_down(earlier_children: set[psutil.Process]) -> None:
-    with signal_handlers_kept():
-        _handle(signal.SIGINT, signal.SIG_IGN)  # a second Ctrl-C must not cut this short
+    with signals_handled_by(signal.SIG_IGN):  # a second Ctrl-C must not cut this short
         ours = set(psutil.Process().children(recursive=True)) - earlier_children
         ray.shutdown(wait_for_processes=True)
         for process in ours:
@@ -134,7 +117,7 @@ def _shut_down(earlier_children: set[psutil.Process]) -> None:
 
 
 @contextmanager
-def _environment(variables: dict[str, str]) -> Iterator[None]:
+def environment(variables: dict[str, str]) -> Iterator[None]:
     earlier = {name: os.environ[name] for name in variables if name in os.environ}
     os.environ.update(variables)
     try:

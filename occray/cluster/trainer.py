@@ -1,48 +1,77 @@
-"""Running a job's workers under Ray Train."""
+"""One group of workers under Ray Train, from its start until it ends, is stopped or breaks."""
 
-import shutil
+import re
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
 from uuid import uuid4
 
-from ray.train import RunConfig, ScalingConfig, TrainingFailedError
-from ray.train.torch import TorchTrainer
+import ray
+from ray.train.v2._internal.exceptions import RayTrainError
+from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
+from ray.train.v2.api.exceptions import TrainingFailedError
+from ray.train.v2.torch.torch_trainer import TorchTrainer
 
-from occray.cluster.plugins import portable_user_parts
 from occray.cluster.rendezvous import LoopbackTorchConfig
 from occray.cluster.resources import Allocation
-from occray.cluster.session import signal_handlers_kept
-from occray.cluster.worker import Job, work
 from occray.errors import OccrayError
 
-
-def fit(job: Job, allocation: Allocation) -> None:
-    scratch = job.run.path / ".ray-train"  # Ray's own bookkeeping; the checkpoints are ours
-    parts = portable_user_parts()
-    trainer = TorchTrainer(
-        lambda: work(job, allocation.threads, parts),
-        torch_config=LoopbackTorchConfig(),
-        scaling_config=ScalingConfig(
-            num_workers=allocation.workers, use_gpu=allocation.gpu, resources_per_worker=allocation.bundle
-        ),
-        run_config=RunConfig(name=f"occray-{uuid4().hex[:8]}", storage_path=str(scratch)),
-    )
-    try:
-        with signal_handlers_kept():
-            trainer.fit()
-    except SystemExit:  # on Ctrl-C, Ray Train would exit as if all had gone well
-        raise KeyboardInterrupt from None
-    except TrainingFailedError as error:
-        raise _explained(error, job) from error
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+_PEER_GONE = re.compile(r"gloo|NCCL error|ncclRemoteError|Connection (closed|reset)|DistNetworkError", re.IGNORECASE)
 
 
-def _explained(error: TrainingFailedError, job: Job) -> Exception:
-    failures = list(getattr(error, "worker_failures", {}).values())
+class WorkerFailedError(Exception):
+    """`lost` says that a process or a node went away, and not that the code failed."""
+
+    def __init__(self, summary: str, details: str, lost: bool) -> None:
+        super().__init__(summary)
+        self.details, self.lost = details, lost
+
+
+class WorkerGroup:
+    def __init__(self, function: Callable[[], None], allocation: Allocation, spread: bool = False) -> None:
+        self._function = function
+        self._scaling = ScalingConfig(
+            num_workers=allocation.workers,
+            use_gpu=allocation.gpu,
+            resources_per_worker=allocation.bundle,
+            placement_strategy="SPREAD" if spread else "PACK",
+        )
+        self._controllers: list[Any] = []
+
+    def run(self) -> None:
+        # The caller restarts a broken group, because it may need another size; Ray would wait for ever.
+        never_retry = FailureConfig(max_failures=0, controller_failure_limit=0, max_preemption_failures=0)
+        with tempfile.TemporaryDirectory(prefix="occray-") as scratch:  # for Ray's bookkeeping; checkpoints are ours
+            trainer = TorchTrainer(
+                self._function,
+                torch_config=LoopbackTorchConfig(),
+                scaling_config=self._scaling,
+                run_config=RunConfig(f"occray-{uuid4().hex[:8]}", scratch, failure_config=never_retry),
+            )
+            trainer._register_sigint_handler = self._controllers.append  # type: ignore[method-assign, assignment]
+            try:
+                trainer.fit()
+            except (TrainingFailedError, ray.exceptions.RayActorError) as error:
+                raise _explained(error) from error
+
+    def abort(self) -> None:
+        """From a signal handler or another thread."""
+        for controller in self._controllers:
+            with suppress(ray.exceptions.RayError):
+                controller.abort.remote()
+
+
+def _explained(error: Exception) -> Exception:
+    failures = list(getattr(error, "worker_failures", {}).values()) or [getattr(error, "controller_failure", error)]
     for failure in failures:
-        if isinstance(failure, OccrayError | OSError):
+        if isinstance(failure, OccrayError) or (isinstance(failure, OSError) and failure.strerror):
             return failure
-    log = job.run.path / "error.log"
-    log.write_text(str(error))
-    cause = (failures or [error])[0]
+    own = [failure for failure in failures if not _is_loss(failure)]
+    cause = (own or failures)[0]
     summary = f"{type(cause).__name__}: {str(cause).strip().partition(chr(10))[0]}"
-    return OccrayError(f"a worker failed ({summary}); details are in {log}, and the same command resumes the run.")
+    return WorkerFailedError(summary, str(error), lost=not own)
+
+
+def _is_loss(failure: Exception) -> bool:
+    return isinstance(failure, RayTrainError | ray.exceptions.RayError) or bool(_PEER_GONE.search(str(failure)))

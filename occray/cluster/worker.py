@@ -1,55 +1,63 @@
 """What each Ray Train worker runs."""
 
-from dataclasses import dataclass
-from functools import partial
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from statistics import fmean
 
 import ray.train.torch
 import torch
 
+from occray.cluster.finishing import write_results
+from occray.cluster.job import Job
+from occray.data.store import MANIFEST
 from occray.errors import OccrayError
 from occray.evaluation.validation import Validation
-from occray.loading.loader import Loader
 from occray.loading.plan import Share
-from occray.models.initial import Weights
+from occray.models.saved import MODEL_FILE
 from occray.objectives import build_objective
 from occray.registry import UserParts, user_parts
 from occray.run_folder import RunFolder
-from occray.settings import Settings
+from occray.run_folder.records import SCORE
+from occray.run_folder.writer import RunWriter
+from occray.storage.location import Location
+from occray.training.checkpoint import restore, take_snapshot
 from occray.training.hardware import COMPILING_PAYS_AFTER, Hardware
-from occray.training.loop import Outputs, last_step, run_loop
+from occray.training.loop import Outputs, run_loop
 from occray.training.step import TrainStep
 
 
-@dataclass(frozen=True)
-class Job:
-    settings: Settings
-    loader: Loader
-    run: RunFolder
-    initial_weights: Weights
-
-    @property
-    def last_step(self) -> int:
-        return last_step(self.settings, self.loader.plan.steps_per_epoch)
-
-    def seconds_on(self, hardware: Hardware, workers: int) -> float:
-        return hardware.seconds_for(self.last_step * self.settings.train.batch_size // workers, self.settings)
+def check_paths(run: RunFolder, store: Location) -> None:
+    """Before the job is unpacked, which opens the store."""
+    unseen = f"the worker on {os.uname().nodename} cannot see {{}}; put it in S3 or on a mount that all nodes share."
+    try:
+        run.stop_requested()
+    except (FileNotFoundError, OccrayError):
+        raise OccrayError(unseen.format(run)) from None
+    if not (store / MANIFEST).is_file():
+        raise OccrayError(unseen.format(store))
 
 
-def work(job: Job, threads: int, parts: UserParts) -> None:
-    if not job.run.config.exists():
-        raise OccrayError(f"a worker cannot see {job.run.path}; put the run on storage that all nodes share.")
+def work(job: Job, steps_done: int, threads: int, parts: UserParts) -> None:
     user_parts.update(parts)
     context = ray.train.get_context()
     share = Share(context.get_world_rank(), context.get_world_size())
     hardware = Hardware(ray.train.torch.get_device(), threads)
     hardware.tune_process()
 
-    update = _build_step(job, hardware, share.workers)
-    if steps_done := job.run.checkpoints.latest_step():
-        job.run.checkpoints.restore(steps_done, update)
-    batches = job.loader.batches(share, range(steps_done, job.last_step), hardware.device, threads)
-    outputs = _outputs(job, update) if share.rank == 0 else Outputs()
-    run_loop(job.settings, update, batches, steps_done, job.loader.plan.steps_per_epoch, outputs, share.rank)
+    update, step = _build_step(job, hardware, share.workers), steps_done
+    if steps_done:
+        restore(job.run.checkpoints.load(steps_done), update)
+    if steps := range(steps_done, job.last_step):
+        batches = job.loader.batches(share, steps, hardware.device, threads)
+        with closing(batches), _outputs(job, update, share) as outputs:
+            step = run_loop(
+                job.settings, update, batches, steps_done, job.loader.plan.steps_per_epoch, outputs, share.rank
+            )
+    if share.rank == 0 and step >= job.last_step:
+        _publish_model(job, update, step)
 
 
 def _build_step(job: Job, hardware: Hardware, workers: int) -> TrainStep:
@@ -65,10 +73,37 @@ def _build_step(job: Job, hardware: Hardware, workers: int) -> TrainStep:
     return TrainStep(objective, settings.optimizer, settings.train.batch_size, hardware.device, dtype, compiled)
 
 
-def _outputs(job: Job, update: TrainStep) -> Outputs:
-    loader = job.loader
-    outputs = partial(Outputs, record=job.run.append_record, checkpoint=partial(job.run.checkpoints.save, state=update))
-    if not len(loader.plan.split.held_rows):
-        return outputs()
-    validation = Validation(job.settings, loader.store, loader.plan.split, loader.attributes)
-    return outputs(validate=update.autocast()(partial(validation, update.objective.network)))
+@contextmanager
+def _outputs(job: Job, update: TrainStep, share: Share) -> Iterator[Outputs]:
+    if share.rank:
+        yield Outputs()
+        return
+    settings, loader, split = job.settings, job.loader, job.loader.plan.split
+    validation = Validation(settings, loader.store, split, loader.attributes) if len(split.held_rows) else None
+
+    @update.autocast()
+    def validate() -> dict[str, float]:
+        figures = validation(update.objective.network) if validation else {}
+        if figures and settings.head:
+            accuracies = [figures[f"validation/{view}/accuracy"] for view in ("N-N", "N-O", "O-O")]
+            figures[SCORE] = fmean(accuracies, settings.validation.weights)
+        elif figures:
+            figures[SCORE] = fmean(figures.values())  # the attributes' AUCs
+        return figures
+
+    with RunWriter(job.run, settings.train.checkpoints_kept) as writer:
+        yield Outputs(
+            validate,
+            writer.record,
+            lambda step: writer.checkpoint(take_snapshot(step, update, settings)),
+            writer.stop_requested,
+        )
+
+
+def _publish_model(job: Job, update: TrainStep, step: int) -> None:
+    with tempfile.TemporaryDirectory(prefix="occray-") as folder:
+        write_results(update.objective.network, job.loader, Path(folder))
+        job.run.stop_requested()  # the folder is still ours
+        for file in sorted(Path(folder).iterdir(), key=lambda file: file.name == MODEL_FILE):
+            (job.run.location / file.name).upload(file)
+    job.run.update_info(model_step=step)

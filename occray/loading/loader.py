@@ -1,5 +1,6 @@
 """Plan, feed and graph joined: one worker's batches for a range of steps."""
 
+import hashlib
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ import numpy as np
 import torch
 
 from occray.data.attributes import UNKNOWN, read_attributes
+from occray.data.cache import origin_of
 from occray.data.split import hold_out
 from occray.data.store import Store
 from occray.errors import OccrayError
@@ -41,6 +43,11 @@ class Loader:
             for batch in graph.batches(feed, graph_device, threads):
                 yield batch.to(device)
 
+    def data_facts(self) -> dict[str, str | None]:
+        """What a resumed command must find unchanged, and where the store was."""
+        labels = None if self.attributes is None else hashlib.sha256(self.attributes.tobytes()).hexdigest()
+        return {"store": str(origin_of(self.store)), "data": self.store.manifest.fingerprint, "attributes": labels}
+
     def _facts(self, choice: Choice) -> dict[str, np.ndarray]:
         facts = {"labels": self.plan.split.labels(self.store.identity[choice.rows])}
         if self.attributes is not None:
@@ -65,8 +72,8 @@ def _attributes(settings: Settings, store: Store) -> np.ndarray:
     if settings.oreo_bfl or (attributes != UNKNOWN).any():
         return attributes
     if trains_predictor:
-        raise OccrayError(f"{store.path} has no given attributes; add them with `occray prepare … --attributes FILE`.")
+        raise OccrayError(f"{origin_of(store)} has no given attributes; add `--attributes FILE` to `occray prepare`.")
     raise OccrayError(
-        f"recipe 'oreo' needs attribute labels; make them with `occray label {store.path} --model ATTRIBUTE_RUN`, "
+        f"recipe 'oreo' needs attribute labels; make them with `occray label {origin_of(store)} --model RUN`, "
         "or use --recipe oreo-bfl, which needs none."
     )

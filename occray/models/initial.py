@@ -12,8 +12,9 @@ from torch import Tensor
 from occray.errors import OccrayError
 from occray.models.backbones.timm_models import PREFIX, TimmBackbone
 from occray.models.networks import build_network, network_kind
-from occray.models.saved import MODEL_FILE
+from occray.models.saved import MODEL_FILE, network_weights
 from occray.settings import ModelSettings, Settings
+from occray.storage import local_copy
 
 Weights = dict[str, Tensor]
 _INNER = "backbone."  # where the attention network and the predictor keep their backbone
@@ -27,7 +28,7 @@ def initial_weights(settings: Settings) -> Weights:
     if not path:
         return {}
     wanted = build_network(settings.model, kind).state_dict()
-    weights = _read(Path(path).expanduser())
+    weights = _read(local_copy(path))
     if kind != "plain" and not any(name.startswith(_INNER) for name in weights):
         weights = _prefixed(weights, _INNER)
         wanted = {name: tensor for name, tensor in wanted.items() if name.startswith(_INNER)}
@@ -56,7 +57,7 @@ def _read(path: Path) -> Weights:
     try:
         content: Any = load_file(file) if file.suffix == ".safetensors" else torch.load(file, "cpu", weights_only=True)
         content = content.get("state_dict_backbone", content)  # arcface_torch's checkpoints
-        return {name.removeprefix("module."): tensor.detach() for name, tensor in content.items()}
+        return {name.removeprefix("module."): tensor.detach() for name, tensor in network_weights(content).items()}
     except (SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError, AttributeError, LookupError, ValueError):
         raise OccrayError(f"{file} is damaged, or holds more than named tensors; give a plain state dict.") from None
 

@@ -35,6 +35,11 @@ def locate_output(place: Place) -> Location:
     return location
 
 
+def as_given(location: Location) -> Path | str:
+    """What a caller would pass in for it."""
+    return location.path if isinstance(location, OnDisk) else str(location)
+
+
 def local_copy(place: Place) -> Path:
     """A local path as it is. For S3, a cached copy of the file, or of the files directly in the folder."""
     location = locate(place)

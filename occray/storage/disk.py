@@ -10,7 +10,7 @@ from typing import Self
 
 import psutil
 
-from occray.atomic import exclusive, published
+from occray.atomic import exclusive, naming, published
 from occray.storage.location import Listed, Location
 
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "lustre", "ceph", "gpfs", "beegfs", "wekafs", "fuse.")
@@ -57,7 +57,7 @@ class OnDisk(Location):
             draft.write_bytes(content)
 
     def append(self, content: bytes) -> None:
-        with self.path.open("ab") as file:
+        with naming(self.path), self.path.open("ab") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

@@ -1,5 +1,6 @@
 """The outer loop."""
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ from occray.training.optimizer import learning_rate
 from occray.training.step import TrainStep
 
 MAX_SKIPPED_IN_A_ROW = 20
-EARLY_RECORDS = (1, 2, 3, 5)  # steps after a start, so that a slow run shows its speed soon
+EARLY_RECORDS = (1, 2, 3, 5)  # so that a slow run shows its speed soon
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Outputs:
     validate: Callable[[], dict[str, float]] = dict
     record: Callable[[Record], None] = lambda record: None
     checkpoint: Callable[[int], None] = lambda step: None
+    stop_requested: Callable[[], bool] = lambda: False
 
 
 def last_step(settings: Settings, steps_per_epoch: int) -> int:
@@ -38,7 +40,8 @@ def run_loop(
     steps_per_epoch: int,
     outputs: Outputs,
     rank: int = 0,
-) -> None:
+) -> int:
+    """Returns the step reached, which has a checkpoint."""
     train, last = settings.train, last_step(settings, steps_per_epoch)
     meter = Meter(train.batch_size)
     for step in range(steps_done + 1, last + 1):
@@ -47,14 +50,18 @@ def run_loop(
         meter.add(update(meter.wait_for(batches), lr))
 
         validates = step == last or step % (settings.validation.every * steps_per_epoch) == 0
-        saves = step == last or step % train.checkpoint_every == 0
-        if validates or saves or step % train.log_every == 0 or step - steps_done in EARLY_RECORDS:
-            record = {"step": step, "epoch": step / steps_per_epoch, **meter.read(), "lr": lr}
+        saves = validates or step % train.checkpoint_every == 0
+        if saves or step % train.log_every == 0 or step in EARLY_RECORDS:
+            figures, stops = meter.read(outputs.stop_requested())
+            record = {"step": step, "epoch": step / steps_per_epoch, "time": round(time.time(), 3), **figures, "lr": lr}
             _stop_if_diverged(int(update.skipped_in_a_row), step, last - steps_done)
             outputs.record(record | outputs.validate() if validates else record)
-            if saves:
+            if saves or stops:
                 outputs.checkpoint(step)
+            if stops:
+                return step
             meter.restart()
+    return last
 
 
 def _seed_dropout(device: torch.device, seed: int) -> None:

@@ -31,17 +31,17 @@ class Meter:
         self._names = list(losses)
         self._losses.append(torch.stack(list(losses.values())))
 
-    def read(self) -> Record:
-        """The only place where the host waits for the device. Every worker must call it."""
+    def read(self, stop: bool) -> tuple[Record, bool]:
+        """The only place where the host waits for the device. Every worker calls it, and learns if any would stop."""
         sums = torch.stack(self._losses).sum(dim=0)
-        sums = torch.cat([sums, sums.new_tensor([self._waited, 1])])
+        sums = torch.cat([sums, sums.new_tensor([self._waited, 1, stop])])
         if distributed.is_initialized():
             distributed.all_reduce(sums)
-        *loss_sums, waited, workers = sums.tolist()
+        *loss_sums, waited, workers, stops = sums.tolist()
         losses = dict(zip(self._names, loss_sums, strict=True))
         applied, steps, seconds = losses.pop("applied"), len(self._losses), time.perf_counter() - self._began
         return {name: total / applied if applied else None for name, total in losses.items()} | {
             "skipped_updates": steps - round(applied / workers),
             "faces_per_second": steps * self._batch_size / seconds,
             "data_wait": waited / workers / seconds,
-        }
+        }, stops > 0

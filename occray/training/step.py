@@ -37,8 +37,10 @@ class TrainStep:
         if compiled:  # on a CPU, the compiler's own random numbers make dropout cost a tenth of the step
             self._forward = torch.compile(objective, dynamic=False, options={"fallback_random": device.type == "cpu"})
         if self._workers > 1:
+            # Unless it looks for unused parameters, DDP regroups its buckets after the first step. That changes
+            # the order of its sums, and a resumed run's first step would round differently.
             self._forward = DistributedDataParallel(
-                self._forward, broadcast_buffers=False, gradient_as_bucket_view=True
+                self._forward, broadcast_buffers=False, gradient_as_bucket_view=True, find_unused_parameters=True
             )
 
     def __call__(self, batch: Batch, lr: float) -> Losses:

@@ -12,11 +12,13 @@ from occray.cluster.parallel import map_chunks
 from occray.cluster.plugins import portable_user_parts
 from occray.cluster.session import ray_session
 from occray.data.attributes import OCCLUDING, imbalance_table, read_attributes, write_predicted
+from occray.data.cache import CachedStore, open_store, origin_of
 from occray.data.images import network_inputs
 from occray.data.store import PREDICTED_ATTRIBUTES, Store
 from occray.errors import OccrayError
 from occray.models.embedding import embed
 from occray.models.saved import load_model
+from occray.storage import local_copy, locate_output
 from occray.training.hardware import Hardware
 
 CHUNK_IMAGES, BATCH_SIZE = 4096, 128
@@ -28,22 +30,25 @@ def label(store: str | Path, model: str | Path) -> dict[str, int]:
     Earlier predictions are replaced; images and given labels stay as they are, and given labels win in training.
     Returns how many faces then have each attribute.
     """
-    opened = Store(Path(store).expanduser().resolve())
+    opened = open_store(locate_output(store))
     opened.check_whole()
-    predictor, settings = load_model(Path(model), predictor=True)
+    predictor, settings = load_model(local_copy(model), predictor=True)
     rows = range(opened.manifest.images)
     with ray_session():
         portable_user_parts()
         gpu = "GPU" in ray.cluster_resources()
         predict = partial(_predict, opened, predictor, settings.image_size, torch.device("cuda" if gpu else "cpu"))
         chunks = [rows[first : first + CHUNK_IMAGES] for first in rows[::CHUNK_IMAGES]]
-        probabilities = np.concatenate(map_chunks(predict, chunks, f"Labelling {len(rows):,} faces", gpu))
+        seen = [] if isinstance(opened, CachedStore) else [opened.path]
+        probabilities = np.concatenate(map_chunks(predict, chunks, f"Labelling {len(rows):,} faces", gpu, seen))
     if np.isnan(probabilities).any():
         raise OccrayError(f"{model} gives non-finite predictions; train it again with a lower --optimizer.lr.")
     write_predicted(opened.path, probabilities)
+    if isinstance(opened, CachedStore):
+        (opened.origin / PREDICTED_ATTRIBUTES).upload(opened.path / PREDICTED_ATTRIBUTES)
 
     labels = read_attributes(opened)
-    print(f"Wrote pseudo-labels for {len(rows):,} faces to {opened.path / PREDICTED_ATTRIBUTES}")
+    print(f"Wrote pseudo-labels for {len(rows):,} faces to {origin_of(opened) / PREDICTED_ATTRIBUTES}")
     print(imbalance_table(labels))
     return dict(zip(OCCLUDING, (labels == 1).sum(axis=0).tolist(), strict=True))
 

@@ -19,7 +19,13 @@ GPU_CLUSTER = [{"CPU": 4}, {"CPU": 16, "GPU": 4}, {"CPU": 16, "GPU": 4}]
     ],
 )
 def test_workers_fit_the_nodes(train, nodes, expected):
-    assert plan_allocation(train, nodes, free_cpus=sum(node["CPU"] for node in nodes)) == expected
+    assert plan_allocation(train, nodes) == expected
+
+
+def test_an_empty_cluster_is_planned_from_what_its_autoscaler_may_launch():
+    head, launchable = [{"CPU": 0}], [{"CPU": 48, "GPU": 4}] * 3
+    assert plan_allocation(TrainSettings(), head, 0, launchable) == Allocation(4, 8, gpu=True)
+    assert plan_allocation(TrainSettings(workers=(2, 12)), head, 0, launchable) == Allocation(2, 8, True, most=12)
 
 
 @pytest.mark.usefixtures("ray_cluster")

@@ -8,7 +8,8 @@ from occray.errors import OccrayError
 from occray.objectives import build_objective
 from occray.recipes import RECIPES
 from occray.settings import OptimizerSettings
-from occray.training.checkpoint import Checkpoints
+from occray.storage import locate
+from occray.training.checkpoint import Checkpoints, restore, take_snapshot
 from occray.training.loop import Outputs, run_loop
 from occray.training.optimizer import learning_rate
 from occray.training.step import TrainStep
@@ -58,7 +59,7 @@ def test_a_non_finite_step_leaves_no_trace(steps_before, optimizer, device):
 
 
 def test_a_run_that_stays_non_finite_stops_without_a_checkpoint():
-    settings, saved = tiny(train__epochs=100, train__checkpoint_every=20), []
+    settings, saved = tiny(train__epochs=100, train__checkpoint_every=20, validation__every=100), []
     update = new_step(settings)
     with poison(update), pytest.raises(OccrayError, match="20 updates up to step 20 were all non-finite"):
         loop(settings, update, checkpoint=saved.append)
@@ -68,13 +69,17 @@ def test_a_run_that_stays_non_finite_stops_without_a_checkpoint():
 @pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
 def test_a_resumed_run_equals_an_unbroken_one(optimizer, tmp_path):
     settings = tiny(optimizer__name=optimizer, model__dropout=0.3, train__checkpoint_every=2)
-    unbroken, checkpoints, records = new_step(settings), Checkpoints(tmp_path), []
-    loop(settings, unbroken, checkpoint=lambda step: checkpoints.save(step, unbroken), record=records.append)
-    assert sorted(file.name for file in tmp_path.iterdir()) == [f"step-{n:08}.safetensors" for n in (8, 10)]
+    unbroken, checkpoints, records = new_step(settings), Checkpoints(locate(tmp_path)), []
+    loop(
+        settings,
+        unbroken,
+        checkpoint=lambda n: checkpoints.save(take_snapshot(n, unbroken, settings)),
+        record=records.append,
+    )
     assert {"step", "loss", "loss_clean", "loss_occluded", "lr", "faces_per_second", "data_wait"} <= set(records[0])
 
     resumed = new_step(settings, seed=1)
-    checkpoints.restore(8, resumed)
+    restore(checkpoints.load(8), resumed)
     loop(settings, resumed, steps_done=8)
     torch.testing.assert_close(resumed.objective.state_dict(), unbroken.objective.state_dict(), rtol=0, atol=0)
 

@@ -1,16 +1,14 @@
-import json
-
 import pytest
 import torch
-from mlflow import MlflowClient
 
 import occray
 from occray.errors import OccrayError
 from occray.models.saved import load_model
 from tests.helpers import records
+from tests.servers import tracked
 
 pytestmark = pytest.mark.usefixtures("ray_cluster")
-SETTINGS = {"train.workers": 2, "train.device": "cpu", "train.epochs": 4, "model.dropout": 0.1}
+SETTINGS = {"train.workers": 3, "train.device": "cpu", "train.epochs": 4, "model.dropout": 0.1}
 
 
 @pytest.fixture(scope="module")
@@ -21,11 +19,6 @@ def runs(tmp_path_factory):
 @pytest.fixture(scope="module")
 def finished(ray_cluster, store, runs):
     return occray.train(store.path, runs / "unbroken", "bfl", "tiny", overrides=SETTINGS)
-
-
-def tracked(run):
-    client = MlflowClient(f"sqlite:///{run.parent}/mlflow.db")
-    return client, client.get_run(json.loads((run / "run.json").read_text())["mlflow_run"])
 
 
 def test_a_run_learns_and_mlflow_has_all_of_it(finished):
@@ -44,6 +37,7 @@ def test_a_run_learns_and_mlflow_has_all_of_it(finished):
 
 def test_a_run_stopped_mid_epoch_resumes_to_the_same_weights(finished, store, runs):
     occray.train(store.path, runs / "broken", "bfl", "tiny", overrides=SETTINGS | {"train.max_steps": 13})
+    (runs / "broken/checkpoints/step-00000020.safetensors").write_bytes(b"damaged")
     occray.train(store.path, runs / "broken", "bfl", "tiny", overrides=SETTINGS)
     weights = (load_model(run)[0].state_dict() for run in (runs / "broken", finished.model))
     torch.testing.assert_close(*weights, rtol=0, atol=0)

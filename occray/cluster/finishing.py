@@ -1,24 +1,34 @@
-"""The picture of a run's attention. It shows faces, so it stays in the run folder."""
+"""What the first worker makes of the trained network. It has the faces, which the driver may not."""
+
+from pathlib import Path
 
 import numpy as np
+from torch import nn
 
-from occray.atomic import published
 from occray.data.images import decode, network_input
 from occray.evaluation.attention import attention_picture
 from occray.loading.loader import Loader
 from occray.models.attention import AttentionNetwork
 from occray.models.embedding import attention_maps
-from occray.models.saved import load_model
+from occray.models.networks import network_kind
+from occray.models.saved import save_model
 from occray.occlusion.drawn import drawn_occluders
-from occray.run_folder import RunFolder
 
+ATTENTION_PICTURE = "attention.png"
 FACES, UNDER_OCCLUDERS = 12, 3
 
 
-def draw_attention(run: RunFolder, loader: Loader) -> None:
+def write_results(network: nn.Module, loader: Loader, folder: Path) -> None:
+    """Every file written into `folder` goes to the run folder."""
+    settings = loader.settings
+    save_model(folder, network.state_dict(), settings.model, network_kind(settings))
+    if isinstance(network, AttentionNetwork):
+        pixels = _sample_faces(loader)
+        attention_picture(pixels, attention_maps(network, pixels)).save(folder / ATTENTION_PICTURE)
+
+
+def _sample_faces(loader: Loader) -> np.ndarray:
     """Held-out faces if there are any: one with each attribute, some with none, and some under drawn occluders."""
-    network, settings = load_model(run.path)
-    assert isinstance(network, AttentionNetwork)
     rng, held = np.random.default_rng(0), loader.plan.split.held_rows
     rows = rng.permutation(held if len(held) else min(loader.store.manifest.images, 2000))
     examples = [] if loader.attributes is None else [rows[has][:1] for has in (loader.attributes[rows] == 1).T]
@@ -26,6 +36,4 @@ def draw_attention(run: RunFolder, loader: Loader) -> None:
 
     faces, occluders = [decode(face) for face in loader.store.read(chosen).to_pylist()], drawn_occluders()
     faces[-UNDER_OCCLUDERS:] = [occluders.occlude(face, rng) for face in faces[-UNDER_OCCLUDERS:]]
-    pixels = np.stack([network_input(face, settings.image_size) for face in faces])
-    with published(run.attention_picture) as draft:
-        attention_picture(pixels, attention_maps(network, pixels)).save(draft)
+    return np.stack([network_input(face, loader.settings.model.image_size) for face in faces])
