@@ -7,6 +7,8 @@ from occray.errors import OccrayError
 
 if TYPE_CHECKING:
     from occray.bench.loader import bench_loader
+    from occray.bench.plan import bench_plan
+    from occray.bench.prepare import bench_prepare
     from occray.inference.export import export
     from occray.loading.occlusions import register_occlusion
     from occray.models.backbones import register_backbone
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from occray.workflows.demo import demo
     from occray.workflows.doctor import doctor
     from occray.workflows.evaluate import evaluate
+    from occray.workflows.inspect import inspect
     from occray.workflows.label import label
     from occray.workflows.prepare import prepare
     from occray.workflows.train import train
@@ -22,10 +25,13 @@ if TYPE_CHECKING:
 __all__ = [
     "OccrayError",
     "bench_loader",
+    "bench_plan",
+    "bench_prepare",
     "demo",
     "doctor",
     "evaluate",
     "export",
+    "inspect",
     "label",
     "prepare",
     "register_backbone",
@@ -38,10 +44,13 @@ __all__ = [
 # Loaded on first use: Ray, PyTorch and MLflow each take seconds to import.
 _MODULES = {
     "bench_loader": "bench.loader",
+    "bench_plan": "bench.plan",
+    "bench_prepare": "bench.prepare",
     "demo": "workflows.demo",
     "doctor": "workflows.doctor",
     "evaluate": "workflows.evaluate",
     "export": "inference.export",
+    "inspect": "workflows.inspect",
     "label": "workflows.label",
     "prepare": "workflows.prepare",
     "register_backbone": "models.backbones",

@@ -9,13 +9,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
-from occray.cli import bench, demo, doctor, evaluate, export, label, prepare, train, tune
+from occray.cli import bench, demo, doctor, evaluate, export, inspect, label, prepare, train, tune
 from occray.errors import OccrayError
 from occray.registry import load_plugin
 
 COMMANDS = {
     "demo": demo,
     "prepare": prepare,
+    "inspect": inspect,
     "label": label,
     "train": train,
     "tune": tune,
@@ -42,7 +43,7 @@ def main(argv: Sequence[str] | None = None, **defaults: str) -> None:
     for name, module in COMMANDS.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
-        if name in ("label", "train", "tune", "eval", "export"):
+        if name in ("inspect", "label", "train", "tune", "eval", "export"):
             about = "Python file that registers your own backbone, head or occlusion"
             command.add_argument("--plugin", type=Path, action="append", default=[], metavar="FILE", help=about)
         command.set_defaults(**defaults)

@@ -1,5 +1,6 @@
 """From faces as people have them to a store, on Ray Data."""
 
+import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -28,7 +29,7 @@ from occray.storage.paths import is_url
 
 Paths = str | Path | Sequence[str | Path]
 
-SECONDS_WORTH_RAY = 10  # of work for one core; less is done before Ray would have started
+SECONDS_WORTH_RAY, SECONDS_TO_START_RAY = 3, 15  # less work for one core is done sooner without Ray
 _SAMPLES, _SAMPLE_RECORDS = 8, 4
 
 
@@ -142,12 +143,14 @@ def _sample(work: Preparation, prefix: str) -> float:
 
 def _write(work: Preparation, workspace: Path, parts: list[Part], seconds: float) -> None:
     description = f"Preparing {sum(len(part.rows) for part in parts):,} images"
-    if len(parts) > 1 and seconds > SECONDS_WORTH_RAY:
+    ray_is_running = "ray" in sys.modules and sys.modules["ray"].is_initialized()
+    if len(parts) > 1 and seconds > SECONDS_WORTH_RAY + SECONDS_TO_START_RAY * (not ray_is_running):
         from occray.cluster.parallel import map_chunks  # Ray takes a second to import
         from occray.cluster.session import ray_session
 
+        on_disk = [next(filter(Path.exists, (each.path, *each.path.parents))) for each in work.sources.values()]
         with ray_session():
-            map_chunks(partial(work.write_on_one_core, workspace), parts, description)
+            map_chunks(partial(work.write_on_one_core, workspace), parts, description, paths=[*on_disk, workspace])
     else:
         for part in counted(parts, len(parts), description):
             work.write(workspace, part)
@@ -166,4 +169,4 @@ def _report(work: Preparation, store: Store, location: object) -> list[str]:
         )
         if shared := [name for name, count in uses.items() if count > 1]:
             lines.append(f"Names in several sources, kept as separate identities: {len(shared):,}, as {shared[0]!r}")
-    return lines + fault_lines(store, location)
+    return [*lines, *fault_lines(store, location)]

@@ -7,6 +7,7 @@ import pytest
 import occray
 from occray.cli import main
 from occray.data import parts
+from occray.data.cache import open_store
 from occray.data.images import decode
 from occray.data.store import DUPLICATES, INDEX, REJECTED, Store
 from occray.data.summary import listed
@@ -44,7 +45,7 @@ def test_bad_images_are_listed_and_the_rest_are_stored(people, files, store, tmp
     occray.prepare(source, tmp_path / "store")
     manifest = json.loads((tmp_path / "store/manifest.json").read_text())
     assert [manifest[key] for key in ("format_version", "images", "identities", "rejected")] == [1, 320, 40, 3]
-    rejected = listed(Store(tmp_path / "store"), REJECTED)
+    rejected = list(listed(Store(tmp_path / "store"), REJECTED))
     assert [each["path"] for each in rejected] == list(bad)
     assert [each["reason"].split(":")[0] for each in rejected] == ["empty file", "it has no identity", "damaged image"]
     assert "person_0003/cut.jpg" in capsys.readouterr().out
@@ -165,3 +166,11 @@ def test_the_detector_rejects_by_name_a_photo_without_a_face(photos, tmp_path):
     (source / "person_0000/wall.png").write_bytes(encode(np.full((300, 400, 3), 200, np.uint8)))
     assert occray.prepare(source, tmp_path / "store", align=True).image_size == 112
     assert {"path": "person_0000/wall.png", "reason": "no face found"} in listed(Store(tmp_path / "store"), REJECTED)
+
+
+def test_a_store_in_s3_is_prepared_inspected_and_recognised(people, store, bucket, capsys):
+    assert occray.prepare(people, str(bucket)).fingerprint == store.manifest.fingerprint
+    assert faces_of(open_store(bucket)) == faces_of(store)
+    assert occray.inspect(str(bucket), sheet=False)["images"] == 320
+    occray.prepare(people, str(bucket))
+    assert f"{bucket} already holds these 320 faces" in capsys.readouterr().out

@@ -2,9 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from occray.cli.bench import loader
+from occray.cli.bench import loader, plan, prepare
 
-BENCHMARKS = {"loader": loader}
+BENCHMARKS = {"loader": loader, "plan": plan, "prepare": prepare}
 
 
 def add_arguments(parser: ArgumentParser) -> None:

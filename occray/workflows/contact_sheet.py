@@ -1,0 +1,52 @@
+"""The first faces of a run, through its own plan and DALI graph, as one picture."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from PIL import Image, ImageDraw
+
+from occray.data.split import hold_out
+from occray.data.store import IDENTITIES, Store
+from occray.loading.graph import FaceGraph
+from occray.loading.loader import plan_loader
+from occray.loading.plan import Share
+from occray.settings import Settings
+
+FACES, COLUMNS = 48, 12
+GAP, CAPTION = 4, 16  # pixels
+
+
+def contact_sheet(store: Store, settings: Settings) -> Image.Image:
+    return _drawn(*first_faces(store, settings))
+
+
+def first_faces(store: Store, settings: Settings) -> tuple[np.ndarray, list[str]]:
+    """(faces, views, size, size, 3) and their identities. The second view is the occluded copy, or a pair's other."""
+    # A face's draws follow from its position in the epoch, so another batch size shows the same faces.
+    faces = min(FACES, hold_out(store.identity, settings.validation.identities).faces) // 2 * 2
+    plan = plan_loader(replace(settings, train=replace(settings.train, batch_size=faces)), store).plan
+    (rows,), (with_units,) = plan.choose(range(1), Share())
+    graph = FaceGraph(settings, store.manifest.image_size)
+    encoded = [np.frombuffer(face, np.uint8) for face in store.read(rows).to_pylist()]
+    inputs = graph.inputs(encoded, plan.uniform(0, Share(), graph.draws_per_face), labels=rows)
+    (batch,) = graph.batches(iter([inputs]), torch.device("cpu"), threads=1)
+
+    names = store.table(IDENTITIES)["name"].take(store.identity[rows]).to_pylist()
+    views = np.stack([view.numpy() for view in (batch.clean, batch.occluded) if view is not None], axis=1)
+    if not settings.paired:
+        return views, names
+    used = views[np.arange(faces), with_units.astype(int)]
+    return used.reshape(faces // 2, 2, *used.shape[1:]), names[::2]
+
+
+def _drawn(faces: np.ndarray, names: list[str]) -> Image.Image:
+    count, views, size, _, _ = faces.shape
+    width, height = size + GAP, CAPTION + views * size + GAP
+    sheet = Image.new("RGB", (min(count, COLUMNS) * width + GAP, -(-count // COLUMNS) * height), "white")
+    for number, (face, name) in enumerate(zip(faces, names, strict=True)):
+        tile = Image.new("RGB", (size, height), "white")
+        ImageDraw.Draw(tile).text((0, 2), name.rpartition("/")[2][:size], "black")
+        tile.paste(Image.fromarray(np.vstack(list(face))), (0, CAPTION))
+        sheet.paste(tile, (GAP + number % COLUMNS * width, number // COLUMNS * height))
+    return sheet
