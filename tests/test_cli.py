@@ -69,4 +69,4 @@ def test_a_run_and_its_export_get_the_same_figures(untrained_run, people, tmp_pa
     assert [each["auc"] for each in figures[0].values()] == pytest.approx([e["auc"] for e in figures[1].values()], 1e-3)
     assert figures[0]["O-O"]["occluders"] == "built-in drawn"
     assert figures[0]["N-N"]["tar_at_far"]["0.001"] is None
-    assert "too few pairs" in capsys.readouterr().out
+    assert "too few" in capsys.readouterr().out

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import cached_property, partial
 
 import numpy as np
-from PIL import Image
 from torch import nn
 
 from occray.data.attributes import OCCLUDING, UNKNOWN
@@ -13,7 +12,9 @@ from occray.data.split import Split
 from occray.data.store import Store
 from occray.evaluation.attention import share_on_eyes
 from occray.evaluation.metrics import auc
-from occray.evaluation.verification import BATCH_SIZE, Pairs, ViewBatch, score_views, view_batches
+from occray.evaluation.protocols.verification import Verification
+from occray.evaluation.sets.pairs import draw_pairs
+from occray.evaluation.views import BATCH_SIZE, Faces, Views, embed_pixels, in_order, pixel_batches
 from occray.models.attention import AttentionNetwork
 from occray.models.embedding import attention_maps, embed
 from occray.models.networks import AttributePredictor
@@ -24,7 +25,9 @@ from occray.settings import Settings
 class Validation:
     def __init__(self, settings: Settings, store: Store, split: Split, attributes: np.ndarray | None) -> None:
         self._encoded, self._image_size = store.read(split.held_rows).to_pylist(), settings.model.image_size
-        self._pairs = draw_pairs(store.identity[split.held_rows], settings.validation.pairs)
+        pairs = draw_pairs(store.identity[split.held_rows], settings.validation.pairs)
+        faces = Faces([""] * len(self._encoded), self._encoded, decode)
+        self._verification = Verification(faces, pairs, drawn_occluders(), seed=0)
         unknown = np.full((len(split.held_rows), len(OCCLUDING)), UNKNOWN)
         self._attributes = unknown if attributes is None else attributes[split.held_rows]
 
@@ -32,7 +35,7 @@ class Validation:
         if isinstance(network, AttributePredictor):
             figures = self._attribute_aucs(network)
         else:
-            results = score_views(self._pairs, self._views, partial(embed, network), mirror=False)
+            results = self._verification.score(partial(self._embed, network)).figures
             figures = {f"{setting}/accuracy": metrics["accuracy"] for setting, metrics in results.items()}
             figures |= {f"{setting}/auc": metrics["auc"] for setting, metrics in results.items()}
         if isinstance(network, AttentionNetwork):
@@ -62,25 +65,13 @@ class Validation:
         batches = (self._encoded[first : first + BATCH_SIZE] for first in range(0, len(self._encoded), BATCH_SIZE))
         return np.concatenate([function(network_inputs(batch, self._image_size)) for batch in batches])
 
+    def _embed(self, network: nn.Module, views: Views) -> np.ndarray:
+        parts = ((numbers, embed_pixels(partial(embed, network), pixels, False)) for numbers, pixels in self._pixels)
+        return in_order(len(views), parts)
+
     @cached_property
-    def _views(self) -> list[ViewBatch]:
-        def read_face(face: int) -> Image.Image:
-            return decode(self._encoded[face])
-
-        return list(view_batches(self._pairs, read_face, drawn_occluders(), self._image_size, seed=0))
-
-
-def draw_pairs(identity: np.ndarray, most: int) -> Pairs:
-    """Matches and mismatches in turn, so that every fold is balanced. Identities are equally likely."""
-    rng = np.random.default_rng(0)
-    _, counts = np.unique(identity, return_counts=True)
-    faces, firsts = np.argsort(identity, kind="stable"), counts.cumsum() - counts
-    each = min(most // 2, int((counts * (counts - 1) // 2).sum()))
-
-    same = np.tile([True, False], each)
-    left_person = rng.integers(len(counts), size=2 * each)
-    right_person = np.where(same, left_person, (left_person + rng.integers(1, len(counts), 2 * each)) % len(counts))
-    left_photo = rng.integers(counts[left_person])
-    right_photo = (left_photo + rng.integers(same, counts[right_person])) % counts[right_person]  # never itself
-    chosen = np.stack([firsts[left_person] + left_photo, firsts[right_person] + right_photo], axis=1)
-    return Pairs(faces[chosen], same, folds=min(10, each))
+    def _pixels(self) -> list[tuple[np.ndarray, list[np.ndarray]]]:
+        views = self._verification.views
+        return [
+            (numbers, [*pixel_batches(decode, part, self._image_size)]) for numbers, part in views.parts(len(views))
+        ]

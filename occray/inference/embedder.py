@@ -1,59 +1,77 @@
 """A run folder or an ONNX file, opened as a function from faces to embeddings."""
 
-import os
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
 from occray.errors import OccrayError
+from occray.evaluation.calibration import Calibration
+from occray.evaluation.views import EmbedPixels
+from occray.inference.threads import lanes
+from occray.models.conventions import FORMAT_VERSION, PREPROCESSING
+from occray.storage import local_copy
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class Embedder:
+    """It can be pickled, weights and all, so that Ray's workers need not see the model's file."""
+
     image_size: int
-    embed: Callable[[np.ndarray], np.ndarray]  # (n, size, size, 3) uint8 RGB -> (n, embedding)
+    embed: EmbedPixels
+    calibration: Calibration | None = None
+    attention: Callable[[np.ndarray], np.ndarray] | None = None  # faces to (n, 2, size, size), for OREO's networks
+    lane_threads: Callable[[], AbstractContextManager] = nullcontext
+
+    def side_by_side(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+        """As `map`, on all cores, for work that decodes faces and embeds them."""
+        # Decoding silences warnings for a moment, and threads that do so at once can leave them silenced.
+        with self.lane_threads(), warnings.catch_warnings(), ThreadPoolExecutor(lanes()) as pool:
+            yield from pool.map(work, tasks)
 
 
-def open_model(path: Path) -> Embedder:
+def open_model(model: str | Path) -> Embedder:
+    path = local_copy(model)
     if not path.exists():
         raise OccrayError(f"{path} does not exist; give a run folder or an ONNX file.")
-    return open_run(path) if path.is_dir() or path.suffix == ".safetensors" else open_onnx(path)
+    if path.is_dir() or path.suffix == ".safetensors":
+        return _open_run(path)
+    from occray.inference.onnx_model import OnnxModel
+
+    network = OnnxModel(path)
+    return Embedder(network.image_size, network, _calibration(path, network.description))
 
 
-def open_run(path: Path) -> Embedder:
-    import torch  # an ONNX model need not wait for it
+def _open_run(path: Path) -> Embedder:
+    from occray.inference.torch_model import TorchModel, threads_of_a_lane  # an ONNX model need not wait for PyTorch
+    from occray.models.attention import AttentionNetwork
+    from occray.models.embedding import attention_maps
+    from occray.models.saved import load_described_model
 
-    from occray.models.embedding import embed
-    from occray.models.saved import load_model
-
-    backbone, settings = load_model(path)
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    backbone.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return Embedder(settings.image_size, partial(embed, backbone))
+    network, settings, description = load_described_model(path)
+    attention = partial(attention_maps, network) if isinstance(network, AttentionNetwork) else None
+    calibration = _calibration(path, description)
+    return Embedder(settings.image_size, TorchModel(network), calibration, attention, threads_of_a_lane)
 
 
-def open_onnx(path: Path) -> Embedder:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    onnxruntime.set_default_logger_severity(3)
+def _calibration(path: Path, description: dict[str, Any]) -> Calibration | None:
+    known = {"format_version": FORMAT_VERSION, "preprocessing": PREPROCESSING}
+    if differing := [key for key, value in known.items() if description.get(key, value) != value]:
+        raise OccrayError(f"{path} has a {differing[0]} that this occray does not know; upgrade occray to use it.")
+    if not description.get("calibration"):
+        return None
     try:
-        session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-    except Exception as error:  # ONNX Runtime's errors share no narrower base
-        raise OccrayError(f"{path} is not a usable ONNX model: {str(error).splitlines()[0]}") from None
-
-    match [(given.type, *given.shape) for given in session.get_inputs()]:
-        case [("tensor(float)", str() | None, 3, int(height), int(width))] if height == width:
-            name = session.get_inputs()[0].name
-        case inputs:
-            raise OccrayError(f"{path} takes {inputs}; export it with one float input of N×3×S×S, for any N.")
-
-    def embed(faces: np.ndarray) -> np.ndarray:
-        images = faces.transpose(0, 3, 1, 2).astype(np.float32, order="C") / 127.5 - 1
-        return session.run(None, {name: images})[0].reshape(len(faces), -1)
-
-    return Embedder(height, embed)
+        calibration = Calibration(**description["calibration"])
+        calibration.threshold()
+    except (TypeError, ValueError, IndexError):
+        raise OccrayError(f"the thresholds in {path} are damaged; restore it.") from None
+    return calibration

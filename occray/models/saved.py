@@ -10,21 +10,31 @@ from torch import Tensor, nn
 
 from occray.atomic import published
 from occray.errors import OccrayError
+from occray.models.conventions import FORMAT_VERSION, PREPROCESSING
 from occray.models.networks import Kind, build_network
 from occray.settings import ModelSettings
 
-FORMAT_VERSION = 1
 MODEL_FILE = "model.safetensors"
-PREPROCESSING = "aligned face, antialiased linear resize, RGB, NCHW, (x/255-0.5)/0.5"
 TRAINING_ONLY = "training/"  # a checkpoint is a model with more tensors, whose names begin with this
 
 
-def save_model(run: Path, weights: dict[str, Tensor], settings: ModelSettings, kind: Kind = "plain") -> None:
-    save_tensors(run / MODEL_FILE, weights, {"model": asdict(settings), "kind": kind, "preprocessing": PREPROCESSING})
+def save_model(
+    run: Path,
+    weights: dict[str, Tensor],
+    settings: ModelSettings,
+    kind: Kind = "plain",
+    calibration: dict | None = None,
+) -> None:
+    use = {"preprocessing": PREPROCESSING, "calibration": calibration}
+    save_tensors(run / MODEL_FILE, weights, {"model": asdict(settings), "kind": kind, **use})
 
 
 def load_model(run: Path, predictor: bool = False) -> tuple[nn.Module, ModelSettings]:
     """The face model of a run folder, or its attribute predictor, on the CPU and in evaluation mode."""
+    return load_described_model(run, predictor)[:2]
+
+
+def load_described_model(run: Path, predictor: bool = False) -> tuple[nn.Module, ModelSettings, dict]:
     file = run / MODEL_FILE if run.is_dir() else run
     if not file.is_file():
         raise OccrayError(f"{file} does not exist; give a run folder whose training has finished.")
@@ -39,7 +49,7 @@ def load_model(run: Path, predictor: bool = False) -> tuple[nn.Module, ModelSett
         raise OccrayError(f"{run} is not an attribute predictor; train one with `occray train --recipe attributes`.")
     if kind == "attributes" and not predictor:
         raise OccrayError(f"{run} is an attribute predictor, which serves `occray label`; give a face model.")
-    return network.eval(), settings
+    return network.eval(), settings, description
 
 
 def network_weights(tensors: dict[str, Tensor]) -> dict[str, Tensor]:

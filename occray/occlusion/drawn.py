@@ -24,6 +24,12 @@ def drawn_occluders() -> Occluders:
     return Occluders("built-in drawn", cutouts)
 
 
+def drawn_squares() -> list[Image.Image]:
+    """Opaque, so that the area they cover is known."""
+    rng = np.random.default_rng(SEED)
+    return [_texture(rng).convert("RGBA") for _ in range(CUTOUTS_PER_KIND)]
+
+
 def _texture(rng: np.random.Generator) -> Image.Image:
     """One colour, dull or vivid, with smooth blotches: from nearly plain to strongly patterned."""
     cells = rng.choice([2, 4, 12])

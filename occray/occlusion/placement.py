@@ -1,6 +1,9 @@
 """Where test occluders go on an aligned face: the O of N-O and O-O."""
 
+from bisect import bisect
 from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -27,6 +30,26 @@ PLACEMENTS = {
 }
 
 
+class Cover(NamedTuple):
+    """A cut-out in its place."""
+
+    kind: str
+    cutout: Image.Image  # RGBA
+    x: float  # of the centre
+    y: float
+    width: float
+    height: float
+
+    def on(self, face: Image.Image) -> Image.Image:
+        scale = face.width / TEMPLATE_SIZE
+        size = max(1, round(self.width * scale)), max(1, round(self.height * scale))
+        corner = round((self.x - self.width / 2) * scale), round((self.y - self.height / 2) * scale)
+        patch = self.cutout.resize(size, Image.Resampling.BILINEAR)
+        covered = face.copy()
+        covered.paste(patch, corner, mask=patch)
+        return covered
+
+
 @dataclass(frozen=True)
 class Occluders:
     name: str
@@ -34,22 +57,15 @@ class Occluders:
 
     def occlude(self, face: Image.Image, rng: np.random.Generator) -> Image.Image:
         """Return a copy of `face` under one random cut-out."""
-        kinds = list(self.cutouts)
-        frequencies = np.array([PLACEMENTS[kind].frequency for kind in kinds])
-        kind = kinds[rng.choice(len(kinds), p=frequencies / frequencies.sum())]
-        cutout = self.cutouts[kind][rng.integers(len(self.cutouts[kind]))]
-        place = PLACEMENTS[kind]
+        return self.choose(rng).on(face)
 
+    def choose(self, rng: np.random.Generator) -> Cover:
+        ends = list(accumulate(PLACEMENTS[kind].frequency for kind in self.cutouts))
+        kind = list(self.cutouts)[bisect(ends, rng.random() * ends[-1])]
+        cutout, place = self.cutouts[kind][rng.integers(len(self.cutouts[kind]))], PLACEMENTS[kind]
+        width = rng.uniform(*place.width)
         if place.height is None:
-            size = np.array(cutout.size) * rng.uniform(*place.width) / max(cutout.size)
+            width, height = (side * width / max(cutout.size) for side in cutout.size)
         else:
-            size = np.array([rng.uniform(*place.width), rng.uniform(*place.height)])
-        corner = np.array([rng.uniform(*place.x), rng.uniform(*place.y)]) - size / 2
-        scale = np.array(face.size) / TEMPLATE_SIZE
-        width, height = (max(1, round(length)) for length in size * scale)
-        left, top = (round(position) for position in corner * scale)
-
-        patch = cutout.resize((width, height), Image.Resampling.BILINEAR)
-        occluded = face.copy()
-        occluded.paste(patch, (left, top), mask=patch)
-        return occluded
+            height = rng.uniform(*place.height)
+        return Cover(kind, cutout, rng.uniform(*place.x), rng.uniform(*place.y), width, height)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from occray.errors import OccrayError
-from occray.evaluation.pair_list import read_pair_list
+from occray.evaluation.sets.pair_list import read_pair_list
 from tests.helpers import SHARED, needs_shared
 
 PEOPLE = ["Ann_Lee", "Bob,_Jr", "Zoë Ng", "0042"]
@@ -22,7 +22,7 @@ def read(tmp_path_factory):
     def read(content, images=IMAGES):
         file.write_bytes(content if isinstance(content, bytes) else content.encode())
         pairs, names = read_pair_list(file, images)
-        return [[names[face] for face in faces] for faces in pairs.faces], pairs.same.tolist(), pairs.folds
+        return [[names[face] for face in faces] for faces in pairs.faces], pairs.same.tolist(), pairs.fold.max() + 1
 
     return read
 
@@ -52,8 +52,8 @@ def test_any_way_of_saving_gives_the_same_pairs(
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "needs both matches"),
-        ("Ann_Lee 1 2\nAnn_Lee 1 3", "needs both matches"),
+        ("", "has no line of"),
+        ("Ann_Lee 1 2", "fewer than two pairs"),
         ("Ann_Lee 1 2\nAnn_Lee 9 0042 1", "line 2: there is no image 'Ann_Lee/Ann_Lee_0009"),
         ("Ann_Lee 1 2\nAnn_Lee 1\nAnn_Lee 1 0042 1", "line 2: 'Ann_Lee 1' is not"),
         ("Ann_Lee 1 x\nAnn_Lee 1 2\nAnn_Lee 1 0042 1", "line 1: 'Ann_Lee 1 x' is not"),
@@ -67,8 +67,16 @@ def test_no_pair_is_skipped_in_silence(read, content, message):
 
 
 def test_two_images_for_one_photo_are_an_error(read):
-    with pytest.raises(OccrayError, match=r"both .* fit"):
+    with pytest.raises(OccrayError, match="could be"):
         read("Ann_Lee 1 2\nAnn_Lee 1 0042 1", [*IMAGES, "funneled/Ann_Lee/Ann_Lee_0002.png"])
+
+
+@pytest.mark.parametrize("labels", [("1", "0"), ("True", "False"), ("1", "-1"), ("same", "diff")])
+def test_a_list_of_paths_may_give_its_own_folds(read, labels):
+    lines = [f"Ann_Lee\\Ann_Lee_0001.jpg,{IMAGES[9 * n + 1]},{labels[n]}" for n in (0, 1)]
+    expected = [[IMAGES[0], IMAGES[1]], [IMAGES[0], IMAGES[10]]] * 3, [True, False] * 3
+    assert read("\n".join(["left,right,label", *lines * 3])) == (*expected, 6)
+    assert read("\n".join(f"{line},{fold}" for fold in (1, 2, 7) for line in lines)) == (*expected, 3)
 
 
 @given(st.lists(st.sampled_from([*PEOPLE, "1", "2", "0", "²", " ", "\t", ",", '"', "\n", "\0"]), max_size=30))
