@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from occray.bench.loader import bench_loader
     from occray.bench.plan import bench_plan
     from occray.bench.prepare import bench_prepare
+    from occray.bench.scoring import bench_scoring
     from occray.inference.export import export
+    from occray.inference.recognizer import Recognizer
     from occray.loading.occlusions import register_occlusion
     from occray.models.backbones import register_backbone
     from occray.models.heads import register_head
@@ -19,45 +21,59 @@ if TYPE_CHECKING:
     from occray.workflows.inspect import inspect
     from occray.workflows.label import label
     from occray.workflows.prepare import prepare
+    from occray.workflows.recognize import embed, identify, verify
+    from occray.workflows.report import report
     from occray.workflows.train import train
     from occray.workflows.tune import tune
 
 __all__ = [
     "OccrayError",
+    "Recognizer",
     "bench_loader",
     "bench_plan",
     "bench_prepare",
+    "bench_scoring",
     "demo",
     "doctor",
+    "embed",
     "evaluate",
     "export",
+    "identify",
     "inspect",
     "label",
     "prepare",
     "register_backbone",
     "register_head",
     "register_occlusion",
+    "report",
     "train",
     "tune",
+    "verify",
 ]
 
 # Loaded on first use: Ray, PyTorch and MLflow each take seconds to import.
 _MODULES = {
+    "Recognizer": "inference.recognizer",
     "bench_loader": "bench.loader",
     "bench_plan": "bench.plan",
     "bench_prepare": "bench.prepare",
+    "bench_scoring": "bench.scoring",
     "demo": "workflows.demo",
     "doctor": "workflows.doctor",
+    "embed": "workflows.recognize",
     "evaluate": "workflows.evaluate",
     "export": "inference.export",
+    "identify": "workflows.recognize",
     "inspect": "workflows.inspect",
     "label": "workflows.label",
     "prepare": "workflows.prepare",
     "register_backbone": "models.backbones",
     "register_head": "models.heads",
     "register_occlusion": "loading.occlusions",
+    "report": "workflows.report",
     "train": "workflows.train",
     "tune": "workflows.tune",
+    "verify": "workflows.recognize",
 }
 
 

@@ -9,7 +9,22 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
-from occray.cli import bench, demo, doctor, evaluate, export, inspect, label, prepare, train, tune
+from occray.cli import (
+    bench,
+    demo,
+    doctor,
+    embed,
+    evaluate,
+    export,
+    identify,
+    inspect,
+    label,
+    prepare,
+    report,
+    train,
+    tune,
+    verify,
+)
 from occray.errors import OccrayError
 from occray.registry import load_plugin
 
@@ -21,7 +36,11 @@ COMMANDS = {
     "train": train,
     "tune": tune,
     "eval": evaluate,
+    "report": report,
     "export": export,
+    "embed": embed,
+    "verify": verify,
+    "identify": identify,
     "bench": bench,
     "doctor": doctor,
 }
@@ -43,7 +62,7 @@ def main(argv: Sequence[str] | None = None, **defaults: str) -> None:
     for name, module in COMMANDS.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
-        if name in ("inspect", "label", "train", "tune", "eval", "export"):
+        if name not in ("demo", "prepare", "bench", "doctor"):
             about = "Python file that registers your own backbone, head or occlusion"
             command.add_argument("--plugin", type=Path, action="append", default=[], metavar="FILE", help=about)
         command.set_defaults(**defaults)

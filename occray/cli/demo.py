@@ -1,4 +1,4 @@
-"""Draw cartoon faces, then prepare, train and evaluate on them."""
+"""Draw cartoon faces, then prepare, train, evaluate and report on them."""
 
 from argparse import ArgumentParser, Namespace
 

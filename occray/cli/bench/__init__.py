@@ -2,9 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from occray.cli.bench import loader, plan, prepare
+from occray.cli.bench import loader, plan, prepare, scoring
 
-BENCHMARKS = {"loader": loader, "plan": plan, "prepare": prepare}
+BENCHMARKS = {"loader": loader, "plan": plan, "prepare": prepare, "scoring": scoring}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
