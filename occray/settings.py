@@ -1,6 +1,7 @@
 """Every setting of a run. The defaults are BFL's paper; `occray.config` enforces the bounds."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from occray.errors import OccrayError
@@ -134,8 +135,19 @@ class ValidationSettings:
     pairs: int = setting(3000, "most pairs, half of them matches", ge=20, le=100_000)
     every: int = setting(1, "epochs between validations; the last step always has one", ge=1)
     weights: tuple[float, float, float] = setting((1.0, 1.0, 1.0), "of N-N, N-O and O-O accuracy in the score")
+    test_images: str | None = setting(None, "also record figures on these faces, as `eval --images`")
+    test_pairs: str | None = setting(None, "the test set's list or .bin, as `eval --pairs`")
+    test_occluders: str | None = setting(None, "the test set's cut-outs, as `eval --occluders`")
+    test_protocol: Literal["cfp-ff", "cfp-fp"] | None = setting(None, "cfp-ff or cfp-fp, if the test set is CFP")
+
+    @property
+    def follows_test_set(self) -> bool:
+        return any((self.test_images, self.test_pairs, self.test_occluders, self.test_protocol))
 
     def __post_init__(self) -> None:
+        for name in ("test_images", "test_pairs", "test_occluders"):
+            if (place := getattr(self, name)) and ":/" not in place:  # workers have a working directory of their own
+                object.__setattr__(self, name, str(Path(place).expanduser().absolute()))
         if min(self.weights) < 0 or not sum(self.weights):
             raise OccrayError(f"validation.weights is {list(self.weights)}; give three of 0 or more, not all 0.")
 

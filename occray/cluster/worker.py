@@ -14,6 +14,7 @@ from occray.cluster.finishing import write_results
 from occray.cluster.job import Job
 from occray.data.store import MANIFEST
 from occray.errors import OccrayError
+from occray.evaluation.followed import FollowedSet
 from occray.evaluation.validation import Validation
 from occray.loading.plan import Share
 from occray.models.saved import MODEL_FILE
@@ -80,6 +81,7 @@ def _outputs(job: Job, update: TrainStep, share: Share) -> Iterator[Outputs]:
         return
     settings, loader, split = job.settings, job.loader, job.loader.plan.split
     validation = Validation(settings, loader.store, split, loader.attributes) if len(split.held_rows) else None
+    followed = FollowedSet(settings, loader.store, split) if settings.validation.follows_test_set else None
 
     @update.autocast()
     def validate() -> dict[str, float]:
@@ -89,7 +91,7 @@ def _outputs(job: Job, update: TrainStep, share: Share) -> Iterator[Outputs]:
             figures[SCORE] = fmean(accuracies, settings.validation.weights)
         elif figures:
             figures[SCORE] = fmean(figures.values())  # the attributes' AUCs
-        return figures
+        return figures | (followed(update.objective.network) if followed else {})
 
     with RunWriter(job.run, settings.train.checkpoints_kept) as writer:
         yield Outputs(

@@ -16,6 +16,7 @@ from occray.data.store import Store
 from occray.loading.pair_plan import PairPlan
 from occray.run_folder import RunFolder
 from occray.settings import Settings
+from occray.tracking.model import log_model
 from occray.tracking.tracker import Tracker
 from occray.training.hardware import Hardware
 
@@ -54,6 +55,8 @@ def track_results(tracker: Tracker, run: RunFolder, settings: Settings) -> None:
     tracker.attach(run.config)
     if (picture := run.location / ATTENTION_PICTURE).is_file():
         tracker.attach(picture, shows_faces=True, send_faces=settings.tracking.send_faces)
+    if settings.head and run.model.is_file():
+        tracker.later(lambda client, tracked: log_model(client, tracked.info.run_id, run.location))
 
 
 @contextmanager
