@@ -54,8 +54,8 @@ def match_attributes(files: list[AttributeFile], images: Sequence[str]) -> dict[
 
 def _read_file(path: Path) -> AttributeFile:
     rows = iter_rows(path, fits=_is_labelled)
-    titles, first, body = titles_and_body(rows, lambda cells: _is_labelled(cells) or is_image_name(cells[0]))
-    if not first:
+    titles, first, body = titles_and_body(rows, _is_data)
+    if len(first) < 2:
         raise OccrayError(
             f"{path} has no rows with an image first and then only labels (1, 0 or -1); mend its columns."
         )
@@ -84,6 +84,12 @@ def _columns(path: Path, titles: list[Row], first_row: list[str]) -> list[str]:
     if len(trimmed(first_row)) > 2:
         raise OccrayError(f"{path} has several labels a row, but no header with any of {', '.join(OCCLUDING)}.")
     return [_attribute(path.stem)]
+
+
+def _is_data(cells: list[str]) -> bool:
+    """Also a faulty row, which must not pass for a title."""
+    labels = sum(cell.lower() in _VALUES for cell in cells[1:] if cell)
+    return _is_labelled(cells) or is_image_name(cells[0]) or labels > max(2, len(cells) / 2)
 
 
 def _is_labelled(cells: list[str]) -> bool:

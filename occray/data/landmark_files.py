@@ -33,7 +33,7 @@ class LandmarkFile:
 def read_landmarks(path: Path) -> LandmarkFile:
     """Each row is an image, ten coordinates and perhaps a detector's score."""
     rows = iter_rows(path, fits=_coordinates)
-    titles, first, body = titles_and_body(rows, lambda cells: _is_data(cells) or is_image_name(cells[0]))
+    titles, first, body = titles_and_body(rows, _is_data)
     if not first:
         raise OccrayError(f"{path} has no rows of an image and then ten numbers; give {_ORDER}.")
     images, numbers, width = [], array("f"), len(trimmed(first))
@@ -53,9 +53,10 @@ def read_landmarks(path: Path) -> LandmarkFile:
 
 
 def _is_data(cells: list[str]) -> bool:
-    """Not pandas' header for columns without names: 0, 1, 2 and so on."""
-    coordinates = _coordinates(cells)
-    return bool(coordinates) and any(second - first != 1 for first, second in pairwise(coordinates))
+    """Also a faulty row, which must not pass for a title; but not pandas' header of 0, 1, 2 and so on."""
+    if coordinates := _coordinates(cells):
+        return any(second - first != 1 for first, second in pairwise(coordinates))
+    return is_image_name(cells[0]) or sum(cell[:1].isdecimal() for cell in cells[1:]) > 5
 
 
 def _coordinates(cells: list[str]) -> list[float]:

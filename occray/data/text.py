@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -14,6 +15,7 @@ MAX_TEXT_BYTES = 256 * 2**20  # of a file that is read whole
 MAX_LINE_LENGTH = 2**16
 SEPARATORS = "\t,;| "
 _SAMPLED_LINES = 200
+_EMPTY_OR_COMMENT = re.compile(r"\s*($|#(?!N/A|[A-Z/0]+[!?]))")  # but not a spreadsheet's #N/A or #REF!
 
 Row = tuple[int, list[str]]  # a line's number and its cells
 Fits = Callable[[list[str]], object]
@@ -77,7 +79,7 @@ def _lines(path: Path, content: bytes | None) -> Iterator[tuple[int, str]]:
             for number, line in enumerate(iter(partial(text.readline, MAX_LINE_LENGTH), ""), 1):
                 if len(line) == MAX_LINE_LENGTH or "\0" in line:
                     raise OccrayError(f"{path}, line {number}: this is not a row of a table; save it as UTF-8 text.")
-                if line.lstrip()[:1] not in ("", "#"):
+                if not _EMPTY_OR_COMMENT.match(line):
                     yield number, line.removesuffix("\n")
     except UnicodeDecodeError:
         raise OccrayError(f"{path} is not UTF-8 text; save it as UTF-8.") from None

@@ -9,6 +9,7 @@ import struct
 import sys
 import tarfile
 import tempfile
+import unicodedata
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -113,15 +114,18 @@ def _parquet(folder):
 
 def _identity_list(folder):
     def check():
-        listed, text = read_identity_list(file), file.read_text("utf-8").replace("\\", "/").replace('"', "")
+        listed, text = read_identity_list(file), file.read_text("utf-8")
         for image, identity in zip(listed.images, listed.identities, strict=True):
-            cells = ["".join(cell.replace('"', "").replace("\\", "/").split()) for cell in (image, identity)]
-            assert any(all(cell in "".join(line.split()) for cell in cells) for line in text.split("\n"))
+            assert any(_bare(image) in line and _bare(identity) in line for line in map(_bare, text.split("\n")))
         records_of(file)
 
     file = write_folder(folder, SHORT) / "list.csv"
     file.write_text("3\npath,identity\n" + "".join(f"{name},{name[:3]}\n" for name in SHORT))
     return file, check
+
+
+def _bare(text):
+    return unicodedata.normalize("NFD", "".join(text.replace('"', "").replace("\\", "/").split()))
 
 
 def _landmarks(folder):

@@ -76,6 +76,8 @@ def test_vggface2s_sunglasses_and_beards_count_as_oreos_attributes(tmp_path):
         ("Bangs\nother.jpg 1", IMAGES, "names none of the images"),
         ("Bangs\n000001.jpg 1\n000001.jpg -1", IMAGES, "twice, differently"),
         ("Bangs\n0001_01.jpg 1", VGG_IMAGES, "write it as identity/image"),
+        ("Bangs,image\n1,000001.jpg", IMAGES, "an image first"),
+        ("Bangs Mustache Bald Male Young\n000001 1 ? 1 1 1\n000002 1 1 1 1 1", IMAGES, "line 2: expected"),
         ("just words", IMAGES, "no rows"),
     ],
 )

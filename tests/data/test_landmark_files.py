@@ -46,3 +46,12 @@ def test_other_numbers_are_not_taken_for_landmarks(numbers, message, tmp_path):
     (tmp_path / "points.txt").write_text(f"n01/0001_01 {' '.join(map(str, numbers))}\n")
     with pytest.raises(OccrayError, match=message):
         read_landmarks(tmp_path / "points.txt")
+
+
+@pytest.mark.parametrize("cell", ["", "NaN", "#N/A", "about 38"])
+def test_a_faulty_first_row_is_not_taken_for_a_title(cell, tmp_path):
+    numbers = list(map(str, TEMPLATE.ravel()))
+    rows = [HEADER, ["n01/0001_01", cell, *numbers[1:]], ["n01/0002_01", *numbers]]
+    (tmp_path / "points.csv").write_text("\n".join(map(",".join, rows)))
+    with pytest.raises(OccrayError, match="line 2: expected"):
+        read_landmarks(tmp_path / "points.csv")

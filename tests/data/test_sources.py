@@ -156,6 +156,11 @@ def test_an_unclear_list_is_refused(text, message, folder):
         open_source(folder / "list.txt")
 
 
+def test_names_that_look_the_same_are_one_identity(folder):
+    (folder / "list.txt").write_text("ann/1.jpg,Zoë Ng\nann/2.jpg,Zoe\u0308\xa0Ng\nbob/3.jpg,4.0\n", "utf-8")
+    assert [identity for identity, _ in labelled(folder / "list.txt")] == ["Zoë Ng", "Zoë Ng", "4"]
+
+
 def test_a_listed_image_that_is_missing_is_named(folder):
     (folder / "list.txt").write_text("ann/1.jpg 1\nann/9.jpg 1\n")
     assert [(each.path, each.fault) for each in records_of(folder / "list.txt")][1] == ("ann/9.jpg", "no such file")

@@ -125,7 +125,7 @@ def test_large_crops_make_smaller_parts(files, tmp_path, monkeypatch):
     [
         "person_0001\nperson_0002\nsomeone_else\n",
         "\ufeffTest people\r\n\r\nPerson 0001\r\nPerson 0002\r\n",
-        "faces;identity\n8;person_0001\n8;person_0002\n",
+        "faces;identity\n# a comment;person_0005\n#N/A;person_0001\n8;person_0002\n",
         "2\nperson_0001\t8\nperson_0002\t8\n",
     ],
 )

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +17,7 @@ _IDENTITY_COLUMNS = [
     re.compile(r"id", re.IGNORECASE),
 ]
 _WHOLE_NUMBER = re.compile(r"([0-9]+)\.0+")
-_NO_IDENTITY = {"nan", "NaN", "NA", "N/A", "#N/A", "NULL", "None", "-1", "-1.0"}
+_NO_IDENTITY = {"nan", "NaN", "NA", "N/A", "#N/A", "#REF!", "#VALUE!", "#NAME?", "NULL", "None", "-1", "-1.0"}
 _ROWS_AT_ONCE = 4096
 
 
@@ -77,8 +78,8 @@ def identity_column(file: Path, names: list[str]) -> int | None:
 
 
 def identity_name(value: object) -> str:
-    """Empty if there is none. A column with gaps comes out of pandas as 4.0 and nan."""
-    name = "" if value is None else str(value)
+    """One spelling for names that look the same, and empty for none. Given gaps, pandas writes 4.0 and nan."""
+    name = "" if value is None else unicodedata.normalize("NFC", " ".join(str(value).split()))
     if name in _NO_IDENTITY:
         return ""
     return number[1] if (number := _WHOLE_NUMBER.fullmatch(name)) else name
