@@ -52,7 +52,9 @@ class TrainingProgress:
             print(line, flush=True)
         if record["skipped_updates"]:
             print(f"Skipped {record['skipped_updates']} non-finite updates before step {step}.", flush=True)
-        accuracies = [f"{key.split('/')[1]} {value:.1%}" for key, value in record.items() if "/accuracy" in key]
-        aucs = [f"{key.split('/')[1]} AUC {value:.3f}" for key, value in record.items() if "/auc" in key]
-        if accuracies or aucs:
-            print(f"Validation at step {step}: {'  '.join(accuracies or aucs)}", flush=True)
+        for part in ("validation", "test"):
+            figures = [(*key.split("/")[1:], value) for key, value in record.items() if key.startswith(f"{part}/")]
+            accuracies = [f"{name} {rest[1]:.1%}" for name, *rest in figures if rest[0] == "accuracy"]
+            aucs = [f"{name} AUC {rest[1]:.3f}" for name, *rest in figures if rest[0] == "auc"]
+            if accuracies or aucs:
+                print(f"{part.title()} at step {step}: {'  '.join(accuracies or aucs)}", flush=True)

@@ -17,6 +17,10 @@ from tests.processes import BIN, Process, free_port, is_listening
 MINIO = shutil.which("minio", path=f"{sys.prefix}/s3/bin") or shutil.which("minio")
 QUICK_TO_MISS_A_NODE = {"RAY_health_check_period_ms": 500, "RAY_health_check_initial_delay_ms": 0}
 
+# The switch that keeps Ray on loopback also makes `ray start` refuse a second node. Only that check is told otherwise.
+_JOINING = "s.ray_constants = types.SimpleNamespace(**vars(s.ray_constants) | {'ENABLE_RAY_CLUSTER': True})"
+RAY = (sys.executable, "-c", f"import types, ray.scripts.scripts as s; {_JOINING}; s.main()")
+
 
 class Cluster:
     """A head and further nodes, each with one CPU and a cache of its own."""
@@ -67,7 +71,7 @@ class Cluster:
     def _start_node(self, *options):
         sizes = ["--num-cpus", 1, "--num-gpus", 0, "--object-store-memory", 2**29]
         cache = self.folder / f"cache-{uuid.uuid4().hex}"
-        node = self.run(BIN / "ray", "start", "--block", *sizes, *options, OCCRAY_CACHE=cache, PYTHONUNBUFFERED=1)
+        node = self.run(*RAY, "start", "--block", *sizes, *options, OCCRAY_CACHE=cache, PYTHONUNBUFFERED=1)
         self.nodes.append(node)
         node.wait_until(lambda: "Ray runtime started" in node.output())
 

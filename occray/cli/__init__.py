@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -72,7 +73,8 @@ def main(argv: Sequence[str] | None = None, **defaults: str) -> None:
     arguments.settings = rest
 
     os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"  # no stray thread may start a Ray without our switches
-    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # a job's log is a pipe
+    gc.set_threshold(100_000)  # by default, collecting takes a fifth of the time of importing PyTorch and Ray
+    sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
     try:
         for plugin in getattr(arguments, "plugin", []):
             load_plugin(plugin)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from occray.data.cache import open_store
+from occray.evaluation.followed import FollowedSet
 from occray.loading.graph import FaceGraph
 from occray.loading.loader import Loader, plan_loader
 from occray.models.initial import Weights, initial_weights
@@ -39,4 +40,6 @@ def plan_job(settings: Settings, data: Place, out: Place) -> Job:
     loader = plan_loader(settings, store)
     FaceGraph(settings, store.manifest.image_size)  # refuses an unknown occlusion
     check_objective(settings)
+    if settings.validation.follows_test_set:
+        FollowedSet(settings, store, loader.plan.split)
     return Job(settings, loader, run, {} if run.checkpoints.steps() else initial_weights(settings))

@@ -14,6 +14,7 @@ from occray.cluster.trainer import WorkerFailedError, WorkerGroup
 from occray.cluster.worker import check_paths, work
 from occray.data.cache import origin_of
 from occray.errors import OccrayError
+from occray.loading.feed import start_helpers
 
 MOST_LOSSES_WITHOUT_PROGRESS = 5
 
@@ -24,6 +25,7 @@ def supervise(
     job: Job, steps_done: int, announce: Announce = lambda *_: None, should_stop: Callable[[], bool] = lambda: False
 ) -> None:
     """Returns when the model is written, or when a checkpoint is saved after `should_stop` has said so."""
+    start_helpers()
     allocation, losses = allocate(job.settings.train), 0
     while True:
         announce(allocation, steps_done)

@@ -8,6 +8,8 @@ from typing import Any
 from uuid import uuid4
 
 import ray
+from ray.train.v2._internal.callbacks import DatasetsCallback
+from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
 from ray.train.v2._internal.exceptions import RayTrainError
 from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
 from ray.train.v2.api.exceptions import TrainingFailedError
@@ -15,8 +17,10 @@ from ray.train.v2.torch.torch_trainer import TorchTrainer
 
 from occray.cluster.rendezvous import LoopbackTorchConfig
 from occray.cluster.resources import Allocation
+from occray.cluster.session import environment
 from occray.errors import OccrayError
 
+_CONTROLLER = {"RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0", "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "1"}
 _PEER_GONE = re.compile(r"gloo|NCCL error|ncclRemoteError|Connection (closed|reset)|DistNetworkError", re.IGNORECASE)
 
 
@@ -28,6 +32,19 @@ class WorkerFailedError(Exception):
         self.details, self.lost = details, lost
 
 
+class _LeanTrainer(TorchTrainer):
+    """Without the helper processes that we have no use for, each of which takes seconds to start."""
+
+    controller: Any = None
+
+    def _create_default_callbacks(self) -> list[Any]:
+        unused = (DatasetsCallback, PlacementGroupCleanerCallback)  # the feed is ours, and a group ends with its job
+        return [each for each in super()._create_default_callbacks() if not isinstance(each, unused)]
+
+    def _register_sigint_handler(self, controller: Any) -> None:
+        self.controller = controller  # signals are the caller's
+
+
 class WorkerGroup:
     def __init__(self, function: Callable[[], None], allocation: Allocation, spread: bool = False) -> None:
         self._function = function
@@ -37,19 +54,19 @@ class WorkerGroup:
             resources_per_worker=allocation.bundle,
             placement_strategy="SPREAD" if spread else "PACK",
         )
-        self._controllers: list[Any] = []
+        self._trainer: _LeanTrainer | None = None
 
     def run(self) -> None:
         # The caller restarts a broken group, because it may need another size; Ray would wait for ever.
         never_retry = FailureConfig(max_failures=0, controller_failure_limit=0, max_preemption_failures=0)
-        with tempfile.TemporaryDirectory(prefix="occray-") as scratch:  # for Ray's bookkeeping; checkpoints are ours
-            trainer = TorchTrainer(
+        # The folder is for Ray's bookkeeping; checkpoints are ours.
+        with tempfile.TemporaryDirectory(prefix="occray-") as scratch, environment(_CONTROLLER):
+            self._trainer = trainer = _LeanTrainer(
                 self._function,
                 torch_config=LoopbackTorchConfig(),
                 scaling_config=self._scaling,
                 run_config=RunConfig(f"occray-{uuid4().hex[:8]}", scratch, failure_config=never_retry),
             )
-            trainer._register_sigint_handler = self._controllers.append  # type: ignore[method-assign, assignment]
             try:
                 trainer.fit()
             except (TrainingFailedError, ray.exceptions.RayActorError) as error:
@@ -57,9 +74,9 @@ class WorkerGroup:
 
     def abort(self) -> None:
         """From a signal handler or another thread."""
-        for controller in self._controllers:
+        if self._trainer and self._trainer.controller:
             with suppress(ray.exceptions.RayError):
-                controller.abort.remote()
+                self._trainer.controller.abort.remote()
 
 
 def _explained(error: Exception) -> Exception:

@@ -13,6 +13,8 @@ import numpy as np
 import pyarrow as pa
 import ray
 from ray.data import Datasource, ReadTask
+from ray.data._internal.cluster_autoscaler.default_autoscaling_coordinator import get_or_create_autoscaling_coordinator
+from ray.data._internal.stats import get_or_create_stats_actor
 from ray.data.block import BlockMetadata
 
 from occray.data.store import Store
@@ -33,6 +35,12 @@ class StoreRows(Datasource):
 
     def get_read_tasks(self, parallelism: int, *_: Any, **__: Any) -> list[ReadTask]:
         return [ReadTask(self._read, BlockMetadata(num_rows=None, size_bytes=None, exec_stats=None))]
+
+
+def start_helpers() -> None:
+    """Ray Data's actors stay on the node that first asks for them. That should be the driver's, and early."""
+    get_or_create_stats_actor()
+    get_or_create_autoscaling_coordinator()
 
 
 def encoded_batches(store: Store, plan: EpochPlan, share: Share, steps: range) -> Generator[EncodedBatch, None, None]:

@@ -33,7 +33,10 @@ class PairPlan(EpochPlan):
         rows = np.delete(np.arange(len(identity), dtype=np.int32), split.held_rows)
         kinds = 2 * split.labels(identity[rows]) + occluded[rows]
         counts = np.bincount(kinds, minlength=2 * split.classes).reshape(-1, 2)
-        grouped, starts = rows[np.argsort(kinds, kind="stable")], np.append(0, counts.sum(axis=1).cumsum())
+        kinds <<= 32  # with the row in the low half, a plain sort is stable, and many times faster than argsort
+        kinds |= rows
+        kinds.sort()
+        grouped, starts = kinds.astype(np.int32), np.append(0, counts.sum(axis=1).cumsum())
         return cls(split, plain.batch_size, plain.seed, grouped, starts, counts[:, 0], unit_probability)
 
     @property
@@ -47,7 +50,8 @@ class PairPlan(EpochPlan):
         # Every second face stands for a pair; which ones moves each epoch, or a lone face might never come.
         places = 2 * slots + epochs % (2 + self.split.faces % 2)
         label = np.searchsorted(self.starts, places, side="right") - 1
-        start, faces, clean = self.starts[label], np.diff(self.starts)[label], self.clean_counts[label]
+        start, clean = self.starts[label], self.clean_counts[label]
+        faces = self.starts[label + 1] - start
         turn = (places - start) // 2  # which of its identity's pairs this is
 
         first_start, second_start = (self._draw(epochs, stream, label) for stream in range(2))

@@ -23,7 +23,7 @@ def triplet_loss(clean: Tensor, occluded: Tensor, labels: Tensor, margin: float,
         return (hardest_mismatch - hardest_match + margin).relu().mean()
 
 
-@torch.compiler.disable
+@torch._disable_dynamo  # unlike torch.compiler.disable, it imports the compiler only when called
 def _from_all_workers(embeddings: Tensor, labels: Tensor, global_pairs: int) -> tuple[Tensor, Tensor]:
     """Each worker fills its own rows, and a sum joins them, so shares may differ in size."""
     first = global_pairs * distributed.get_rank() // distributed.get_world_size()

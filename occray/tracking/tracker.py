@@ -4,6 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from typing import Any
 
 from occray.errors import OccrayError
@@ -20,7 +21,7 @@ Action = Callable[[Any, Any], None]  # given the client and the MLflow run
 
 
 class Tracker:
-    """A resumed command goes on in the same MLflow run. Only the constructor and `end` ever wait for MLflow."""
+    """A resumed command goes on in the same MLflow run. Only `check_usable` and `end` ever wait for MLflow."""
 
     def __init__(
         self, folder: Location, identity: str, params: Mapping[str, Any], parent: "Tracker | None" = None
@@ -31,8 +32,7 @@ class Tracker:
         self._records: deque[dict[str, Any]] = deque()
         self._actions: deque[Action] = deque()
         self._logged_step, self._ending = 0, threading.Event()
-        if not parent:
-            self._check_usable()
+        self._first_try: Future[None] = Future()
         self._sender = threading.Thread(target=self._keep_sending, daemon=True)
         self._sender.start()
 
@@ -79,10 +79,10 @@ class Tracker:
     def how_to_open(self) -> str:
         return self.store.how_to_open(self._run)
 
-    def _check_usable(self) -> None:
+    def check_usable(self) -> None:
         """A server that is down may come back. One that refuses us, or a database that won't open, is a mistake."""
         try:
-            self._open()
+            self._first_try.result()
         except Exception as error:  # MLflow passes on the errors of whichever store it uses
             if self.store.is_server and getattr(error, "get_http_status_code", lambda: 500)() >= 500:
                 print(f"MLflow at {self.store} does not answer. It gets everything once it does.")
@@ -94,6 +94,11 @@ class Tracker:
             ) from None
 
     def _keep_sending(self) -> None:
+        try:
+            self._open()
+            self._first_try.set_result(None)
+        except Exception as error:
+            self._first_try.set_exception(error)
         while not self._ending.wait(1 if self._send() else RETRY_SECONDS):
             pass
 

@@ -49,6 +49,7 @@ def train(
         with ending(tracker):
             tracker.log(new_records())  # any that MLflow missed last time
             if job.is_finished(steps_done):
+                tracker.check_usable()
                 print(f"{run} has already reached step {steps_done:,}.")
             else:
                 _run_workers(job, steps_done, new_records, tracker)
@@ -70,4 +71,5 @@ def _run_workers(job: Job, steps_done: int, new_records: RecordFollower, tracker
 
     announce_data(job)
     with ray_session(), progress, repeating(relay):
+        tracker.check_usable()  # it has opened while Ray started
         supervise(job, steps_done, partial(announce_workers, job))

@@ -66,6 +66,7 @@ def tune(
         searching = {f"space.{key}": domain for key, domain in searched.items()}
         tracker = Tracker(sweep.location, sweep.description["id"], tracked_parameters(settings, store) | searching)
         with ending(tracker):
+            tracker.check_usable()
             with TrialReporter(sweep, store, tracker) as reporter:
                 if sum(trial.is_done for trial in sweep.trials) < max(trials, len(sweep.trials)):
                     announce_data(job)

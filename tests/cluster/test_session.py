@@ -21,7 +21,7 @@ def is_loopback(address):
 def test_its_own_ray_keeps_to_loopback_and_stopping_saves_and_leaves_nothing(stop, store, tmp_path):
     run, home = RunFolder(tmp_path / "run"), tmp_path / "home"
     home.mkdir()
-    settings = "--preset tiny --train.device cpu --train.epochs 9999 --validation.every 9999"
+    settings = "--preset tiny --train.device cpu --train.epochs 9999 --validation.every 9999 --train.compile false"
     settings += f" --train.checkpoint_every 99999 --train.workers {2 if stop == signal.SIGINT else 1}"
     with Process(BIN / "occray", "train", "--data", store.path, "--out", run, *settings.split(), HOME=home) as process:
         process.wait_until(run.records)

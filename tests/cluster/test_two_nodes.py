@@ -71,10 +71,11 @@ def test_a_killed_worker_and_driver_change_no_bit(submitted, cluster, store, run
 def test_an_elastic_run_shrinks_with_the_cluster_and_grows_again(cluster, store, runs):
     run = RunFolder(runs / "elastic")
     settings = "--preset tiny --train.workers 1,2 --train.epochs 9999 --validation.every 9999 --train.device cpu"
+    settings += " --train.compile false --train.checkpoint_every 20"
     with cluster.run(BIN / "occray", "train", "--data", store.path, "--out", run, *settings.split()) as driver:
         driver.wait_until(run.checkpoints.steps)
         cluster.nodes.pop().end()
         driver.wait_until(lambda: "on 1 worker" in driver.output())
         cluster.add_node()
         driver.wait_until(lambda: driver.output().count("on 2 workers") == 2 and driver.output().count("Resuming") == 2)
-    assert run.checkpoints.steps()[-1] == run.records()[-1]["step"] > 100
+    assert run.checkpoints.steps()[-1] == run.records()[-1]["step"] > 20

@@ -18,6 +18,7 @@ def test_what_an_outage_held_back_arrives_once_and_shows_no_password(tmp_path, m
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://ann:hunter2@127.0.0.1:{port}")
     monkeypatch.setattr(tracking, "PATIENCE_SECONDS", 0)
     tracker = Tracker(folder, "abc", {"seed": 0})
+    tracker.check_usable()
     tracker.log(records(range(1, 50)))
     with mlflow_server(tmp_path, port) as server:
         server.wait_until(lambda: not tracker._records)
@@ -38,5 +39,7 @@ def test_what_an_outage_held_back_arrives_once_and_shows_no_password(tmp_path, m
 
 def test_a_store_that_cannot_open_is_an_error(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "nosuchstore://ann:hunter2@host/db")
+    tracker = Tracker(locate(tmp_path), "abc", {})
     with pytest.raises(OccrayError, match="nosuchstore://host/db cannot be used"):
-        Tracker(locate(tmp_path), "abc", {})
+        tracker.check_usable()
+    assert not tracker.end("FAILED")
