@@ -24,6 +24,16 @@ def paper() -> Settings:
     return Settings(head=HeadSettings("softmax"))
 
 
+def arcface() -> Settings:
+    """arcface_torch's recipe for MS1MV3 on eight GPUs. Fewer accumulate gradients, and so take the same steps."""
+    return Settings(
+        model=ModelSettings("iresnet50", image_size=112, embedding_size=512),
+        head=HeadSettings("arcface", sample_rate=1.0),
+        optimizer=OptimizerSettings("sgd", lr=0.1, lr_batch_size=1024, clip=5.0, weight_decay=5e-4, schedule="linear"),
+        train=TrainSettings(epochs=20, batch_size=1024, faces_per_pass=128),
+    )
+
+
 def small() -> Settings:
     """About 20,000 faces within 15 minutes on 2 cores."""
     return Settings(
@@ -64,6 +74,8 @@ def bfl(preset: Settings) -> Settings:
 
 def oreo(preset: Settings) -> Settings:
     """OREO as published: balanced pairs, attention, and softmax, attribute and triplet losses."""
+    if preset.preset == "arcface":  # it is chosen for its head; the triplet loss needs the whole batch at once
+        return replace(preset, oreo=OreoSettings(), train=replace(preset.train, faces_per_pass=None))
     parent = replace(preset, head=HeadSettings("softmax"), oreo=OreoSettings())
     if preset.preset != "paper":
         return parent
@@ -96,7 +108,7 @@ def attributes(preset: Settings) -> Settings:
     )
 
 
-PRESETS: dict[str, Callable[[], Settings]] = {"paper": paper, "small": small, "tiny": tiny}
+PRESETS: dict[str, Callable[[], Settings]] = {"paper": paper, "arcface": arcface, "small": small, "tiny": tiny}
 RECIPES: dict[str, Callable[[Settings], Settings]] = {
     "baseline": baseline,
     "hybrid": hybrid,

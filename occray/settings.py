@@ -36,6 +36,7 @@ class HeadSettings:
     name: str = setting("softmax", "the classifier; changing it resets scale and margin")
     scale: float | None = setting(None, "scale of the cosines; null is the head's published value", gt=0)
     margin: float | None = setting(None, "margin; null is the head's published value", ge=0, le=1.5)
+    sample_rate: float | None = setting(None, "Partial FC: shard the classes, and use this share a step", gt=0, le=1)
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,10 @@ class OreoBflSettings:
 class OptimizerSettings:
     name: Literal["adam", "adamw", "sgd"] = setting("adam", "adam, adamw, or sgd with momentum 0.9")
     lr: float = setting(5e-4, "peak learning rate", gt=0, le=1e30)
+    lr_batch_size: int | None = setting(None, "the batch that lr is meant for; it is scaled to any other", ge=1)
+    clip: float | None = setting(None, "largest norm of the network's gradient", gt=0)
     weight_decay: float = setting(0.0, "decay of weights; biases and normalisation have none", ge=0)
-    schedule: Literal["constant", "cosine"] = setting("constant", "constant or cosine, after the warm-up")
+    schedule: Literal["constant", "cosine", "linear"] = setting("constant", "constant, or cosine or linear decay")
     warmup: float = setting(0.0, "share of all steps over which the rate rises", ge=0, lt=1)
 
 
@@ -107,6 +110,7 @@ class TrainSettings:
     epochs: int = setting(20, "passes over the store", ge=1, le=100_000)
     max_steps: int | None = setting(None, "stop at this step; the schedule still spans all epochs", ge=1)
     batch_size: int = setting(128, "faces a step over all workers, not counting occluded copies", ge=2)
+    faces_per_pass: int | None = setting(None, "a worker with more faces accumulates gradients over passes", ge=4)
     workers: int | tuple[int, int] | None = setting(None, "DDP workers, or a range such as 2,8; null is one a GPU")
     cpus_per_worker: float | None = setting(None, "null shares out the free cores", ge=0.1)
     device: Literal["auto", "cpu", "cuda"] = setting("auto", "auto, cpu or cuda")
@@ -181,6 +185,8 @@ class Settings:
     def __post_init__(self) -> None:
         if self.oreo_bfl and not self.paired:
             raise OccrayError("oreo-bfl needs OBS's pairs; leave oreo.balanced_sampling on, or use --recipe bfl.")
+        if self.oreo and self.oreo.triplet and self.train.faces_per_pass:
+            raise OccrayError("accumulating would narrow the triplet loss's mining; set --train.faces_per_pass null.")
         if self.paired and self.train.batch_size % 2:
             raise OccrayError(f"train.batch_size is {self.train.batch_size}, but faces come in pairs; make it even.")
 

@@ -16,9 +16,8 @@ from occray.data.parts import Preparation
 from occray.data.sources import open_sources
 from occray.data.store import Store
 from occray.data.writing import finish_store, workspace_for
-from occray.loading.plan import Share
 from occray.objectives.base import Batch
-from occray.settings import OptimizerSettings
+from occray.share import Share
 from occray.training.step import TrainStep
 
 SHARED = Path(__file__).parents[2] / "shared"
@@ -84,26 +83,27 @@ def graph_inputs(graph, encoded, seed=0):
     return graph.inputs(faces, uniform.astype(np.float32), labels=np.arange(len(encoded)))
 
 
-def step_gradients(objective, batch, places, device=CPU):
+def step_gradients(objective, batch, places, device=CPU, **overrides):
     """For a worker with these places of the batch: its loss, and what the real step hands to the optimiser."""
-    update, gradients = TrainStep(objective, OptimizerSettings(), len(batch.labels), device), []
+    recipe = "bfl" if batch.attributes is None else "oreo"  # with pairs or without
+    update, gradients = TrainStep(objective, tiny(recipe, train__batch_size=len(batch.labels), **overrides), device), []
     update.optimizer.register_step_pre_hook(
         lambda *_: gradients.extend(parameter.grad.cpu().clone() for parameter in objective.parameters())
     )
-    part = Batch(*(tensor if tensor is None else tensor[places] for tensor in batch))
-    return update(part.to(device), lr=0.1)["loss"].cpu(), gradients
+    return update(batch.part(places).to(device), lr=0.1)["loss"].cpu(), gradients
 
 
-def on_two_workers(function, folder):
-    """What `function(share)` returns in each of two processes joined by gloo."""
-    torch.multiprocessing.spawn(_worker, (function, folder), nprocs=2)
-    return [torch.load(folder / f"{rank}.pt") for rank in range(2)]
+def on_workers(workers, function, folder):
+    """What `function(share)` returns in each of as many processes, joined by gloo."""
+    torch.multiprocessing.spawn(_worker, (workers, function, folder), nprocs=workers)
+    return [torch.load(folder / f"{rank}.pt") for rank in range(workers)]
 
 
-def _worker(rank, function, folder):
+def _worker(rank, workers, function, folder):
+    torch.set_num_threads(1)
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    torch.distributed.init_process_group("gloo", f"file://{folder}/rendezvous", rank=rank, world_size=2)
-    torch.save(function(Share(rank, 2)), folder / f"{rank}.pt")
+    torch.distributed.init_process_group("gloo", f"file://{folder}/rendezvous-{workers}", rank=rank, world_size=workers)
+    torch.save(function(Share(rank, workers)), folder / f"{rank}.pt")
     torch.distributed.destroy_process_group()
 
 

@@ -5,7 +5,7 @@ from occray.errors import OccrayError
 from occray.run_folder import RunFolder
 from occray.run_folder.records import SCORE, RecordFollower, format_records
 from occray.run_folder.writer import RunWriter
-from occray.training.checkpoint import Snapshot
+from occray.training.snapshot import Snapshot
 from tests.helpers import tiny
 
 DATA = {"store": "/faces", "data": "abc", "attributes": None}
@@ -51,7 +51,7 @@ def test_the_best_and_the_last_few_checkpoints_are_kept(run):
     with run.claimed(tiny(), DATA), RunWriter(run, checkpoints_kept=2) as writer:
         for step, score in {20: 0.7, 30: 0.9, 40: 0.8, 50: 0.6, 60: 0.6}.items():
             writer.record({"step": step, SCORE: score})
-            writer.checkpoint(snapshot(step))
+            writer.checkpoint([snapshot(step)])
     assert run.checkpoints.steps() == [30, 50, 60]
 
 

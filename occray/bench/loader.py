@@ -18,9 +18,9 @@ from occray.config import resolve_settings
 from occray.data.store import Store
 from occray.errors import OccrayError
 from occray.loading.loader import plan_loader
-from occray.loading.plan import Share
 from occray.occlusion.units import Units
 from occray.settings import OcclusionSettings
+from occray.share import Share
 
 IMAGE_SIZE, BATCH_SIZE = 112, 128
 TURNS = 5

@@ -16,7 +16,7 @@ from occray.data.store import INDEX, Manifest, Store, write_manifest, write_tabl
 from occray.errors import OccrayError
 from occray.loading.feed import WINDOW_BYTES
 from occray.loading.loader import plan_loader
-from occray.loading.plan import Share
+from occray.share import Share
 
 RECIPES = ("bfl", "oreo-bfl")  # a shuffle of faces, and one of balanced pairs
 LEAST_IDENTITIES, MOST_FACES = 2000, 2**31 - 1

@@ -2,8 +2,9 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
@@ -16,17 +17,17 @@ from occray.data.store import MANIFEST
 from occray.errors import OccrayError
 from occray.evaluation.followed import FollowedSet
 from occray.evaluation.validation import Validation
-from occray.loading.plan import Share
 from occray.models.saved import MODEL_FILE
 from occray.objectives import build_objective
 from occray.registry import UserParts, user_parts
 from occray.run_folder import RunFolder
 from occray.run_folder.records import SCORE
 from occray.run_folder.writer import RunWriter
+from occray.share import Share
 from occray.storage.location import Location
-from occray.training.checkpoint import restore, take_snapshot
 from occray.training.hardware import COMPILING_PAYS_AFTER, Hardware
 from occray.training.loop import Outputs, run_loop
+from occray.training.snapshot import restore, take_snapshots
 from occray.training.step import TrainStep
 
 
@@ -48,37 +49,45 @@ def work(job: Job, steps_done: int, threads: int, parts: UserParts) -> None:
     hardware = Hardware(ray.train.torch.get_device(), threads)
     hardware.tune_process()
 
-    update, step = _build_step(job, hardware, share.workers), steps_done
+    update, step = _build_step(job, hardware, share), steps_done
     if steps_done:
-        restore(job.run.checkpoints.load(steps_done), update)
+        restore(job.run.checkpoints.load(steps_done, update.table.sample.owned if update.table else None), update)
     if steps := range(steps_done, job.last_step):
         batches = job.loader.batches(share, steps, hardware.device, threads)
         with closing(batches), _outputs(job, update, share) as outputs:
-            step = run_loop(
-                job.settings, update, batches, steps_done, job.loader.plan.steps_per_epoch, outputs, share.rank
-            )
+            step = run_loop(job.settings, update, batches, steps_done, job.loader.plan.steps_per_epoch, outputs)
     if share.rank == 0 and step >= job.last_step:
         _publish_model(job, update, step)
 
 
-def _build_step(job: Job, hardware: Hardware, workers: int) -> TrainStep:
+def _build_step(job: Job, hardware: Hardware, share: Share) -> TrainStep:
     settings = job.settings
     compiled = settings.train.compile
     if compiled is None:
-        compiled = job.seconds_on(hardware, workers) > COMPILING_PAYS_AFTER
+        compiled = job.seconds_on(hardware, share.workers) > COMPILING_PAYS_AFTER
         torch._dynamo.config.suppress_errors = compiled  # nobody asked for it, so a missing compiler means eager
     torch.manual_seed(settings.seed)
-    objective = build_objective(settings, job.loader.plan.split.classes)
+    objective = build_objective(settings, job.loader.plan.split.classes, share)
     objective.network.load_state_dict(objective.network.state_dict() | job.initial_weights)
     dtype = hardware.dtype(settings.train.precision)
-    return TrainStep(objective, settings.optimizer, settings.train.batch_size, hardware.device, dtype, compiled)
+    return TrainStep(objective, settings, hardware.device, dtype, compiled)
 
 
 @contextmanager
 def _outputs(job: Job, update: TrainStep, share: Share) -> Iterator[Outputs]:
-    if share.rank:
+    """The first worker validates and writes. The others write only their classes, under Partial FC."""
+    if share.rank and not update.table:
         yield Outputs()
         return
+    with RunWriter(job.run, job.settings.train.checkpoints_kept) as writer:
+        saving = Outputs(
+            checkpoint=lambda step: writer.checkpoint(take_snapshots(step, update, job.settings)),
+            stop_requested=writer.stop_requested,
+        )
+        yield saving if share.rank else replace(saving, validate=_validator(job, update), record=writer.record)
+
+
+def _validator(job: Job, update: TrainStep) -> Callable[[], dict[str, float]]:
     settings, loader, split = job.settings, job.loader, job.loader.plan.split
     validation = Validation(settings, loader.store, split, loader.attributes) if len(split.held_rows) else None
     followed = FollowedSet(settings, loader.store, split) if settings.validation.follows_test_set else None
@@ -93,13 +102,7 @@ def _outputs(job: Job, update: TrainStep, share: Share) -> Iterator[Outputs]:
             figures[SCORE] = fmean(figures.values())  # the attributes' AUCs
         return figures | (followed(update.objective.network) if followed else {})
 
-    with RunWriter(job.run, settings.train.checkpoints_kept) as writer:
-        yield Outputs(
-            validate,
-            writer.record,
-            lambda step: writer.checkpoint(take_snapshot(step, update, settings)),
-            writer.stop_requested,
-        )
+    return validate
 
 
 def _publish_model(job: Job, update: TrainStep, step: int) -> None:

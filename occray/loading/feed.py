@@ -18,7 +18,8 @@ from ray.data._internal.stats import get_or_create_stats_actor
 from ray.data.block import BlockMetadata
 
 from occray.data.store import Store
-from occray.loading.plan import Choice, EpochPlan, Share
+from occray.loading.plan import Choice, EpochPlan
+from occray.share import Share
 
 WINDOW_BYTES = 128 * 2**20  # large enough that the cost of starting a dataset vanishes
 

@@ -1,7 +1,7 @@
 """Plan, feed and graph joined: one worker's batches for a range of steps."""
 
 import hashlib
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -16,9 +16,10 @@ from occray.errors import OccrayError
 from occray.loading.feed import encoded_batches
 from occray.loading.graph import FaceGraph
 from occray.loading.pair_plan import PairPlan
-from occray.loading.plan import Choice, EpochPlan, Share
+from occray.loading.plan import Choice, EpochPlan
 from occray.objectives.base import Batch
 from occray.settings import Settings
+from occray.share import Share
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class Loader:
                 graph.inputs(faces, self.plan.uniform(step, share, graph.draws_per_face), **self._facts(choice))
                 for step, (faces, choice) in zip(steps, encoded, strict=True)
             )
-            for batch in graph.batches(feed, graph_device, threads):
-                yield batch.to(device)
+            batches = graph.batches(feed, graph_device, threads)
+            yield from batches if graph_device == device else _copied_to(device, batches)
 
     def data_facts(self) -> dict[str, str | None]:
         """What a resumed command must find unchanged, and where the store was."""
@@ -55,6 +56,19 @@ class Loader:
         if self.settings.oreo_bfl:
             facts["with_units"] = choice.with_units.view(np.uint8)
         return facts
+
+
+def _copied_to(gpu: torch.device, batches: Iterator[Batch]) -> Iterator[Batch]:
+    """The host runs ahead of the GPU, so a copy on a stream of its own overlaps the step before."""
+    copying, computing = torch.cuda.Stream(gpu), torch.cuda.current_stream(gpu)
+    for batch in batches:
+        with torch.cuda.stream(copying):
+            copy = Batch._make(each if each is None else each.pin_memory() for each in batch).to(gpu)
+        computing.wait_stream(copying)
+        for each in copy:
+            if each is not None:
+                each.record_stream(computing)
+        yield copy
 
 
 def plan_loader(settings: Settings, store: Store) -> Loader:

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from occray.data.split import Split
-from occray.loading.plan import PAIRING, Choice, EpochPlan, Share, hashed
+from occray.loading.plan import PAIRING, Choice, EpochPlan, hashed
+from occray.share import Share
 
 
 @dataclass(frozen=True)

@@ -11,20 +11,10 @@ import numpy as np
 
 from occray.data.split import Split
 from occray.errors import OccrayError
+from occray.share import Share
 
 ORDER, AUGMENTATION, PAIRING = range(3)  # independent random streams
 _FEISTEL_ROUNDS = 8
-
-
-@dataclass(frozen=True)
-class Share:
-    """One worker's part of every global batch."""
-
-    rank: int = 0
-    workers: int = 1
-
-    def of(self, batch_size: int) -> range:
-        return range(batch_size * self.rank // self.workers, batch_size * (self.rank + 1) // self.workers)
 
 
 class Choice(NamedTuple):
@@ -54,8 +44,7 @@ class EpochPlan:
 
     def places(self, share: Share) -> range:
         """The share's positions within a batch."""
-        groups = share.of(self.batch_size // self.group_size)
-        return range(groups.start * self.group_size, groups.stop * self.group_size)
+        return share.of(self.batch_size, self.group_size)
 
     def choose(self, steps: range, share: Share) -> Choice:
         """Steps count from 0 through all epochs."""

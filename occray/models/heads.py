@@ -1,6 +1,7 @@
 """Classifiers over the training identities: (n, embedding) and (n,) labels in, (n, classes) logits out."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -22,6 +23,26 @@ class Softmax(nn.Module):
         return self.linear(embeddings)
 
 
+class _Cosines(torch.autograd.Function):
+    """Of unit embeddings with centres of any length. Autograd would make three copies of the centres."""
+
+    @staticmethod
+    def forward(context: Any, embeddings: Tensor, centres: Tensor) -> Tensor:
+        inverse_lengths = centres.norm(dim=1).clamp(min=1e-12).reciprocal()
+        cosines = (embeddings @ centres.T).mul_(inverse_lengths)
+        context.save_for_backward(embeddings, centres, inverse_lengths, cosines)
+        return cosines
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor | None]:
+        embeddings, centres, inverse_lengths, cosines = context.saved_tensors
+        pull, for_centres = gradients[0] * inverse_lengths, None  # (n, classes)
+        if context.needs_input_grad[1]:
+            along = (pull * cosines).sum(dim=0) * inverse_lengths  # a centre's own direction changes no cosine
+            for_centres = (pull.T @ embeddings).addcmul_(centres, -along[:, None])
+        return pull @ centres, for_centres
+
+
 class MarginHead(nn.Module):
     """Scaled cosines to the class centres, with a handicap on each face's own class."""
 
@@ -29,12 +50,12 @@ class MarginHead(nn.Module):
 
     def __init__(self, embedding_size: int, classes: int, settings: HeadSettings) -> None:
         super().__init__()
-        self.centres = nn.Parameter(0.01 * torch.randn(classes, embedding_size))
+        self.centres = nn.Parameter(torch.randn(classes, embedding_size).mul_(0.01))
         self.scale = 64.0 if settings.scale is None else settings.scale
         self.margin = self.published_margin if settings.margin is None else settings.margin
 
     def forward(self, embeddings: Tensor, labels: Tensor) -> Tensor:
-        cosines = functional.linear(functional.normalize(embeddings), functional.normalize(self.centres))
+        cosines = _Cosines.apply(functional.normalize(embeddings), self.centres)
         own = cosines.gather(1, labels[:, None])
         return self.scale * cosines.scatter(1, labels[:, None], self.handicap(own, embeddings))
 

@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from occray.models.backbones import normalise
+from occray.objectives.collectives import Shares
+from occray.objectives.partial_fc import ClassSample
 
 Losses = dict[str, Tensor]  # scalars: "loss" is minimised, and the others are only logged
 
@@ -21,6 +23,9 @@ class Batch(NamedTuple):
     def to(self, device: torch.device) -> "Batch":
         return Batch._make(part if part is None else part.to(device, non_blocking=True) for part in self)
 
+    def part(self, places: range) -> "Batch":
+        return Batch._make(each if each is None else each[places.start : places.stop] for each in self)
+
 
 class Objective(nn.Module):
     """Owns all that is trained, so that DDP, the compiler and a checkpoint each see one module."""
@@ -28,21 +33,33 @@ class Objective(nn.Module):
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network  # the part that is saved as the model
+        self.shares: Shares = (1,)  # the step sets it before each pass
 
 
 class Classifying(Objective):
     def __init__(self, network: nn.Module, head: nn.Module) -> None:
         super().__init__(network)
         self.head = head
+        self.sample: ClassSample | None = None  # under Partial FC
 
     def embed(self, batch: Batch) -> Tensor:
         """Embeddings of the clean faces and then of any occluded ones, from one pass."""
         faces = batch.clean if batch.occluded is None else torch.cat([batch.clean, batch.occluded])
         return self.network(normalise(faces))
 
+    def classify(self, embeddings: Tensor, labels: Tensor, trains_head: bool = True) -> Tensor:
+        """(n,) cross-entropies."""
+        frozen = {} if trains_head else {name: weight.detach() for name, weight in self.head.named_parameters()}
 
-def classify(head: nn.Module, embeddings: Tensor, labels: Tensor, weights: dict[str, Tensor] | None = None) -> Tensor:
-    """(n,) cross-entropies, with `weights` standing in for the head's own."""
-    with torch.autocast(embeddings.device.type, enabled=False):  # bf16 is too coarse for scaled cosines
-        logits = torch.func.functional_call(head, weights or {}, (embeddings.float(), labels))
-        return functional.cross_entropy(logits, labels, reduction="none")
+        def head(*inputs: Tensor) -> Tensor:
+            return torch.func.functional_call(self.head, frozen, inputs)
+
+        with torch.autocast(embeddings.device.type, enabled=False):  # bf16 is too coarse for scaled cosines
+            if self.sample is not None:
+                return self.sample.cross_entropy(head, embeddings.float(), labels, self.shares)
+            return functional.cross_entropy(head(embeddings.float(), labels), labels, reduction="none")
+
+
+def constant(value: float) -> Tensor:
+    """A tensor and not a number, so that the trials of a sweep share their compiled code."""
+    return nn.Buffer(torch.tensor(float(value)), persistent=False)

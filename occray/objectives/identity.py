@@ -1,11 +1,11 @@
 """One plain classification loss: `baseline` on clean faces, and `hybrid` on both halves."""
 
-from occray.objectives.base import Batch, Classifying, Losses, classify
+from occray.objectives.base import Batch, Classifying, Losses
 
 
 class Identity(Classifying):
     def forward(self, batch: Batch) -> Losses:
         if batch.occluded is None:
-            return {"loss": classify(self.head, self.embed(batch), batch.labels).mean()}
-        clean, occluded = classify(self.head, self.embed(batch), batch.labels.repeat(2)).view(2, -1).mean(dim=1)
+            return {"loss": self.classify(self.embed(batch), batch.labels).mean()}
+        clean, occluded = self.classify(self.embed(batch), batch.labels.repeat(2)).view(2, -1).mean(dim=1)
         return {"loss": (clean + occluded) / 2, "loss_clean": clean, "loss_occluded": occluded}

@@ -7,7 +7,7 @@ from occray.data.attributes import OCCLUDING, UNKNOWN
 from occray.models.attention import AttentionNetwork, AttributeClassifier
 from occray.models.backbones import normalise
 from occray.objectives.attributes import attribute_loss
-from occray.objectives.base import Batch, Classifying, Losses, classify
+from occray.objectives.base import Batch, Classifying, Losses, constant
 from occray.objectives.bfl import guided_loss
 from occray.objectives.triplet import triplet_loss
 from occray.settings import Settings
@@ -19,7 +19,10 @@ class Oreo(Classifying):
     def __init__(self, network: nn.Module, head: nn.Module, settings: Settings) -> None:
         super().__init__(network, head)
         assert settings.oreo
-        self.oreo, self.bfl, self.global_pairs = settings.oreo, settings.bfl, settings.train.batch_size // 2
+        self.oreo = settings.oreo
+        self.triplet_weight = constant(self.oreo.triplet_weight)
+        self.triplet_margin = constant(self.oreo.triplet_margin)
+        self.occluded_weight = constant(settings.bfl.occluded_weight) if settings.bfl else None
         if isinstance(network, AttentionNetwork) and self.oreo.learns_attributes:
             outputs = len(OCCLUDING) + bool(settings.oreo_bfl)  # and "has units"
             self.attribute_classifier = AttributeClassifier(network.occluder_size, outputs)
@@ -34,13 +37,12 @@ class Oreo(Classifying):
             templates = self.network(normalise(faces))
 
         sides = templates[::2], templates[1::2], batch.labels[::2]
-        if self.bfl:
-            identity = guided_loss(self.head, *sides, self.bfl.occluded_weight)
+        if self.occluded_weight is not None:
+            identity = guided_loss(self, *sides, self.occluded_weight)
         else:
-            identity = {"loss": classify(self.head, templates, batch.labels).mean()}
+            identity = {"loss": self.classify(templates, batch.labels).mean()}
         if self.oreo.triplet:
-            triplet = triplet_loss(*sides, self.oreo.triplet_margin, self.global_pairs)
-            extra["loss_triplet"] = self.oreo.triplet_weight * triplet
+            extra["loss_triplet"] = self.triplet_weight * triplet_loss(*sides, self.triplet_margin, self.shares)
         return identity | extra | {"loss_identity": identity["loss"], "loss": sum(extra.values(), identity["loss"])}
 
 

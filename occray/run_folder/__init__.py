@@ -56,7 +56,7 @@ class RunFolder:
 
     def rewind(self) -> int:
         """Go back to the newest whole checkpoint, and return its step. The steps after it will be run again."""
-        step = self.checkpoints.newest_whole_step()
+        step = self.checkpoints.rewind()
         self.metrics.write(format_records(record for record in self.records() if record["step"] <= step))
         return step
 

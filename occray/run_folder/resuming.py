@@ -12,8 +12,8 @@ from occray.storage.location import Location
 FREE_ON_RESUME = {
     *("train.max_steps", "train.workers", "train.cpus_per_worker", "train.device", "train.precision"),
     *("train.compile", "train.checkpoint_every", "train.checkpoints_kept", "train.log_every"),
-    *("train.resource_timeout", "loader.on_cpu", "loader.cache", "validation.every", "tracking.send_faces"),
-    *(f"validation.test_{name}" for name in ("images", "pairs", "occluders", "protocol")),
+    *("train.resource_timeout", "train.faces_per_pass", "loader.on_cpu", "loader.cache", "tracking.send_faces"),
+    *(f"validation.{name}" for name in ("every", "test_images", "test_pairs", "test_occluders", "test_protocol")),
 }
 
 

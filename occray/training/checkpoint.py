@@ -1,76 +1,45 @@
-"""All training state in one safetensors file, which appears whole or not at all. It also opens as a model."""
+"""A checkpoint is one safetensors file, which appears whole or not at all, after any pieces of Partial FC's table."""
 
-import json
 import re
-import zlib
-from dataclasses import asdict
-from typing import Any, NamedTuple
-
-import torch
-from torch import Tensor
+import time
+from collections.abc import Iterator
 
 from occray.errors import OccrayError
-from occray.models.networks import network_kind
-from occray.models.saved import TRAINING_ONLY, load_tensors, network_weights, save_tensors
-from occray.settings import Settings
+from occray.models.saved import load_tensors, save_tensors
 from occray.storage.location import Location
-from occray.training.step import TrainStep
+from occray.training.snapshot import Snapshot
 
-_NETWORK, _OBJECTIVE, _OPTIMIZER = "network.", f"{TRAINING_ONLY}objective.", f"{TRAINING_ONLY}optimizer."
-
-
-class Snapshot(NamedTuple):
-    """A copy on the host, so that training can go on while it is written."""
-
-    step: int
-    tensors: dict[str, Tensor]
-    description: dict[str, Any]
-
-    def checksum(self) -> int:
-        total = zlib.crc32(json.dumps([self.step, self.description["scaler"]]).encode())
-        for name, tensor in sorted(self.tensors.items()):
-            total = zlib.crc32(tensor.reshape(-1).view(torch.uint8).numpy().data, zlib.crc32(name.encode(), total))
-        return total
-
-
-def take_snapshot(step: int, state: TrainStep, settings: Settings) -> Snapshot:
-    tensors = {
-        name.removeprefix(_NETWORK) if name.startswith(_NETWORK) else _OBJECTIVE + name: tensor
-        for name, tensor in state.objective.state_dict().items()
-    }
-    for name, parameter in state.objective.named_parameters():
-        tensors |= {f"{_OPTIMIZER}{name}/{slot}": value for slot, value in state.optimizer.state[parameter].items()}
-    description = {"model": asdict(settings.model), "kind": network_kind(settings), "scaler": state.scaler.state_dict()}
-    return Snapshot(step, {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}, description)
-
-
-def restore(snapshot: Snapshot, state: TrainStep) -> None:
-    network = {_NETWORK + name: tensor for name, tensor in network_weights(snapshot.tensors).items()}
-    state.objective.load_state_dict(network | _section(snapshot.tensors, _OBJECTIVE))
-    for name, parameter in state.objective.named_parameters():
-        # A fused optimiser needs its moments in their parameter's memory layout.
-        state.optimizer.state[parameter] = {
-            slot: value.to(state.device, copy=True) if slot == "step" else torch.empty_like(parameter).copy_(value)
-            for slot, value in _section(snapshot.tensors, f"{_OPTIMIZER}{name}/").items()
-        }
-    if snapshot.description["scaler"]:
-        state.scaler.load_state_dict(snapshot.description["scaler"])
+SECONDS_FOR_PIECES = 3600
+_NAME = re.compile(r"step-(\d{8,})(\.classes-\d+-\d+)?\.safetensors")
 
 
 class Checkpoints:
     def __init__(self, folder: Location) -> None:
         self.folder = folder
 
-    def file(self, step: int) -> Location:
-        return self.folder / f"step-{step:08}.safetensors"
+    def file(self, step: int, classes: range | None = None) -> Location:
+        piece = f".classes-{classes.start}-{classes.stop}" if classes else ""
+        return self.folder / f"step-{step:08}{piece}.safetensors"
 
     def steps(self) -> list[int]:
-        names = (re.fullmatch(r"step-(\d{8,})\.safetensors", name) for name in self.folder.files())
-        return sorted(int(name[1]) for name in names if name)
+        return sorted(int(name[1]) for name in self._names() if not name[2])
 
     def save(self, snapshot: Snapshot) -> None:
-        with self.file(snapshot.step).writing() as file:
+        pieces = {self.file(snapshot.step, piece).name for piece in snapshot.pieces}
+        deadline = time.monotonic() + SECONDS_FOR_PIECES
+        while pieces and (missing := pieces - self.folder.files().keys()):
+            if time.monotonic() > deadline:
+                raise OccrayError(f"another worker has not written {self.folder / min(missing)}; repeat the command.")
+            time.sleep(0.2)
+        with self.file(snapshot.step, snapshot.classes).writing() as file:
             save_tensors(file, snapshot.tensors, snapshot.description | {"checksum": snapshot.checksum()})
+
+    def load(self, step: int, classes: range | None = None) -> Iterator[Snapshot]:
+        """The checkpoint, and one by one those of its pieces that have any of `classes`, or all of them."""
+        yield (shared := self._read(step))
+        for piece in shared.pieces:
+            if not classes or max(piece.start, classes.start) < min(piece.stop, classes.stop):
+                yield self._read(step, piece)
 
     def best_step(self, scores: dict[int, float]) -> int | None:
         """The latest of those with the highest validation score."""
@@ -78,27 +47,36 @@ class Checkpoints:
 
     def prune(self, step: int, last: int, scores: dict[int, float]) -> None:
         """Of those up to `step`, keep the `last` few and the one with the best score."""
-        for old in set([saved for saved in self.steps() if saved <= step][:-last]) - {self.best_step(scores)}:
-            self.file(old).delete()
+        kept = {*[saved for saved in self.steps() if saved <= step][-last:], self.best_step(scores)}
+        for name in self._names():
+            if int(name[1]) < step and int(name[1]) not in kept:
+                (self.folder / name[0]).delete()
 
-    def load(self, step: int) -> Snapshot:
-        with self.file(step).reading() as file:
-            snapshot = Snapshot(step, *load_tensors(file))
-        if "scaler" not in snapshot.description or snapshot.checksum() != snapshot.description.get("checksum"):
-            raise OccrayError(f"{self.file(step)} is damaged; restore or remove it.")
+    def rewind(self) -> int:
+        """The newest whole checkpoint's step. Later pieces go, or they could mix with those of the next try."""
+        steps = self.steps()
+        whole = next(filter(self._is_whole, reversed(steps)), 0)
+        if steps and not whole:
+            raise OccrayError(f"every checkpoint in {self.folder} is damaged; restore one, or choose another --out.")
+        for name in self._names():
+            if name[2] and int(name[1]) > whole:
+                (self.folder / name[0]).delete()
+        return whole
+
+    def _is_whole(self, step: int) -> bool:
+        try:
+            return all(self.load(step))
+        except (OccrayError, FileNotFoundError):
+            print(f"{self.file(step)} is damaged, and is passed over.")
+            return False
+
+    def _read(self, step: int, classes: range | None = None) -> Snapshot:
+        with self.file(step, classes).reading() as file:
+            snapshot = Snapshot(step, *load_tensors(file), classes)
+        if snapshot.checksum() != snapshot.description.get("checksum"):
+            raise OccrayError(f"{self.file(step, classes)} is damaged; restore or remove it.")
         return snapshot
 
-    def newest_whole_step(self) -> int:
-        steps = self.steps()
-        for step in reversed(steps):
-            try:
-                return self.load(step).step
-            except OccrayError:
-                print(f"{self.file(step)} is damaged, and is passed over.")
-        if steps:
-            raise OccrayError(f"every checkpoint in {self.folder} is damaged; restore one, or choose another --out.")
-        return 0
-
-
-def _section(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
-    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+    def _names(self) -> list[re.Match[str]]:
+        """Each checkpoint comes before its pieces, so that a crash while deleting leaves none that lacks some."""
+        return [name for name in map(_NAME.fullmatch, sorted(self.folder.files(), key=len)) if name]

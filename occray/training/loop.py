@@ -19,7 +19,7 @@ EARLY_RECORDS = (1, 2, 3, 5)  # so that a slow run shows its speed soon
 
 @dataclass(frozen=True)
 class Outputs:
-    """What the first worker does with the results. The others do nothing."""
+    """What a worker does with the results."""
 
     validate: Callable[[], dict[str, float]] = dict
     record: Callable[[Record], None] = lambda record: None
@@ -39,14 +39,13 @@ def run_loop(
     steps_done: int,
     steps_per_epoch: int,
     outputs: Outputs,
-    rank: int = 0,
 ) -> int:
     """Returns the step reached, which has a checkpoint."""
     train, last = settings.train, last_step(settings, steps_per_epoch)
     meter = Meter(train.batch_size)
     for step in range(steps_done + 1, last + 1):
-        _seed_dropout(update.device, hash((settings.seed, step, rank)))
-        lr = learning_rate(settings.optimizer, step - 1, train.epochs * steps_per_epoch)
+        _seed_step(update.device, hash((settings.seed, step, update.share.rank)))
+        lr = learning_rate(settings.optimizer, step - 1, train.epochs * steps_per_epoch, train.batch_size)
         meter.add(update(meter.wait_for(batches), lr))
 
         validates = step == last or step % (settings.validation.every * steps_per_epoch) == 0
@@ -64,8 +63,8 @@ def run_loop(
     return last
 
 
-def _seed_dropout(device: torch.device, seed: int) -> None:
-    """Seeded by the step, so a checkpoint needs no random state."""
+def _seed_step(device: torch.device, seed: int) -> None:
+    """Dropout and the sample of classes follow from the step, so a checkpoint needs no random state."""
     generator = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
     generator.manual_seed(seed)
 

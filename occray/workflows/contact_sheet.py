@@ -10,8 +10,8 @@ from occray.data.split import hold_out
 from occray.data.store import IDENTITIES, Store
 from occray.loading.graph import FaceGraph
 from occray.loading.loader import plan_loader
-from occray.loading.plan import Share
 from occray.settings import Settings
+from occray.share import Share
 
 FACES, COLUMNS = 48, 12
 GAP, CAPTION = 4, 16  # pixels

@@ -39,7 +39,7 @@ def announce_workers(job: Job, allocation: Allocation, steps_done: int) -> None:
     print(f"Training {settings.recipe} ({settings.preset}) for {job.last_step:,} steps on {allocation}.")
     if steps_done:
         print(f"Resuming from step {steps_done:,}.")
-    if settings.preset == "paper" and not allocation.gpu:
+    if settings.preset in ("paper", "arcface") and not allocation.gpu:
         seconds = job.seconds_on(Hardware(torch.device("cpu"), allocation.threads), allocation.workers)
         hours = seconds * (1 - steps_done / job.last_step) / 3600
         duration = f"{hours:,.0f} hours" if hours >= 2 else f"{max(1, hours * 60):.0f} min"

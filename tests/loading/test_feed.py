@@ -2,7 +2,8 @@ import pytest
 
 from occray.data.split import hold_out
 from occray.loading import feed
-from occray.loading.plan import EpochPlan, Share
+from occray.loading.plan import EpochPlan
+from occray.share import Share
 
 
 @pytest.mark.usefixtures("ray_cluster")

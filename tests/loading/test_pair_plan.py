@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from occray.data.split import hold_out
 from occray.loading.pair_plan import PairPlan
-from occray.loading.plan import EpochPlan, Share
+from occray.loading.plan import EpochPlan
+from occray.share import Share
 
 
 def planned(kinds, batch_size=2, seed=0, unit_probability=None, held=0):

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from occray.data.split import hold_out
-from occray.loading.plan import EpochPlan, Share, shuffled
+from occray.loading.plan import EpochPlan, shuffled
+from occray.share import Share
 
 
 @st.composite

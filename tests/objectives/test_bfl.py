@@ -2,11 +2,11 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy
 
-from occray.loading.plan import Share
 from occray.models.backbones import normalise
 from occray.models.heads import HEADS
 from occray.objectives import build_objective
-from tests.helpers import CPU, DEVICES, on_two_workers, random_batch, step_gradients, tiny
+from occray.share import Share
+from tests.helpers import CPU, DEVICES, on_workers, random_batch, step_gradients, tiny
 
 WEIGHT = 0.3
 BATCH = random_batch(faces=7)  # two workers get 3 and 4
@@ -48,7 +48,7 @@ def test_one_pass_gives_the_gradients_of_eq_5(head, device):
 
 
 def test_two_workers_give_the_gradients_of_eq_5(tmp_path):
-    first, second = on_two_workers(for_every_head, tmp_path)
+    first, second = on_workers(2, for_every_head, tmp_path)
     for head in HEADS.built_in:
         loss, gradients = two_pass_gradients(head)
         torch.testing.assert_close((first[head][0] + second[head][0]) / 2, loss)

@@ -6,7 +6,7 @@ from occray.models.backbones import normalise
 from occray.objectives import build_objective
 from occray.objectives.triplet import triplet_loss
 from occray.training.step import TrainStep
-from tests.helpers import DEVICES, assert_same_value_and_gradient, on_two_workers, random_batch, step_gradients, tiny
+from tests.helpers import DEVICES, assert_same_value_and_gradient, on_workers, random_batch, step_gradients, tiny
 
 PAIRS = 5  # two workers get 2 and 3, and identity 1 is on both
 BATCH = random_batch(faces=2 * PAIRS)._replace(
@@ -38,7 +38,7 @@ def test_the_triplet_loss_matches_a_plain_loop(labels):
     torch.manual_seed(0)
     clean = torch.randn(5, 4, requires_grad=True)
     occluded = (clean.detach() + 0.7 * torch.randn(5, 4)).requires_grad_()
-    found = triplet_loss(clean, occluded, torch.tensor(labels), 0.2, global_pairs=5)
+    found = triplet_loss(clean, occluded, torch.tensor(labels), 0.2, shares=(5,))
     assert_same_value_and_gradient(found, plain_triplet_loss(clean, occluded, labels, 0.2), (clean, occluded))
     assert (found > 0) == (len(set(labels)) > 1)
 
@@ -85,8 +85,7 @@ def test_each_part_switches_off_and_leaves_no_idle_parameter(off, parts):
 
 
 def gradients_and_adaface_statistics(share):
-    pairs = share.of(PAIRS)
-    places = range(2 * pairs.start, 2 * pairs.stop)
+    places = share.of(2 * PAIRS, group_size=2)
     results = {recipe: step_gradients(frozen(recipe), batch, places) for recipe, batch in BATCHES.items()}
     adaface = frozen("oreo-bfl", head__name="adaface").train()
     step_gradients(adaface, BATCH, places)
@@ -94,7 +93,7 @@ def gradients_and_adaface_statistics(share):
 
 
 def test_two_workers_give_the_gradients_of_one_and_share_the_heads_statistics(tmp_path):
-    (first, first_statistics), (second, second_statistics) = on_two_workers(gradients_and_adaface_statistics, tmp_path)
+    (first, first_statistics), (second, second_statistics) = on_workers(2, gradients_and_adaface_statistics, tmp_path)
     for recipe, batch in BATCHES.items():
         loss, gradients = step_gradients(frozen(recipe), batch, range(2 * PAIRS))
         torch.testing.assert_close((first[recipe][0] + second[recipe][0]) / 2, loss)
@@ -104,6 +103,8 @@ def test_two_workers_give_the_gradients_of_one_and_share_the_heads_statistics(tm
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_it_learns_a_batch_in_bf16(device):
-    update = TrainStep(frozen("oreo-bfl").train(), tiny().optimizer, 2 * PAIRS, device, torch.bfloat16)
+    update = TrainStep(
+        frozen("oreo-bfl").train(), tiny("oreo-bfl", train__batch_size=2 * PAIRS), device, torch.bfloat16
+    )
     losses = [update(BATCH.to(device), lr=3e-3) for _ in range(25)]
     assert all(losses[-1][part] < losses[0][part] / 2 for part in ("loss_identity", "loss_attributes", "loss_triplet"))

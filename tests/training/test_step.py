@@ -2,23 +2,40 @@ import copy
 
 import pytest
 import torch
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 
-from occray.config import resolve_settings
+from occray.config import changed_settings, resolve_settings
 from occray.errors import OccrayError
 from occray.objectives import build_objective
 from occray.recipes import RECIPES
 from occray.settings import OptimizerSettings
 from occray.storage import locate
-from occray.training.checkpoint import Checkpoints, restore, take_snapshot
+from occray.training.checkpoint import Checkpoints
 from occray.training.loop import Outputs, run_loop
 from occray.training.optimizer import learning_rate
+from occray.training.snapshot import restore, take_snapshots
 from occray.training.step import TrainStep
-from tests.helpers import CPU, DEVICES, random_batch, tiny
+from tests.helpers import CPU, DEVICES, random_batch, step_gradients, tiny
+
+CASES = {
+    "bfl": tiny(),
+    "oreo-bfl": tiny("oreo-bfl"),
+    "partial fc": tiny(head__name="arcface", head__sample_rate=0.2, optimizer__name="sgd"),
+}
 
 
 def new_step(settings, device=CPU, seed=0, **options):
     torch.manual_seed(seed)
-    return TrainStep(build_objective(settings, classes=5), settings.optimizer, 6, device, **options)
+    settings = changed_settings(settings, {"train.batch_size": 6})
+    return TrainStep(build_objective(settings, classes=5), settings, device, **options)
+
+
+def batch_for(settings):
+    return random_batch(size=settings.model.image_size, occluded=bool(settings.occlusion))._replace(
+        labels=torch.arange(6) // 2,
+        attributes=torch.eye(6, 5, dtype=torch.int8),
+        with_units=torch.arange(6) % 2 if settings.oreo_bfl else None,
+    )
 
 
 def poison(update):
@@ -73,7 +90,7 @@ def test_a_resumed_run_equals_an_unbroken_one(optimizer, tmp_path):
     loop(
         settings,
         unbroken,
-        checkpoint=lambda n: checkpoints.save(take_snapshot(n, unbroken, settings)),
+        checkpoint=lambda n: checkpoints.save(*take_snapshots(n, unbroken, settings)),
         record=records.append,
     )
     assert {"step", "loss", "loss_clean", "loss_occluded", "lr", "faces_per_second", "data_wait"} <= set(records[0])
@@ -86,25 +103,66 @@ def test_a_resumed_run_equals_an_unbroken_one(optimizer, tmp_path):
 
 def test_the_rate_rises_and_then_follows_half_a_cosine():
     settings = OptimizerSettings(lr=2.0, schedule="cosine", warmup=0.2)
-    assert [learning_rate(settings, step, 100) for step in (0, 19, 20, 60)] == pytest.approx([0.1, 2, 2, 1])
-    assert 0 < learning_rate(settings, 99, 100) < 0.001
-    assert learning_rate(OptimizerSettings(lr=2.0), 99, 100) == 2
+    assert [learning_rate(settings, step, 100, 8) for step in (0, 19, 20, 60)] == pytest.approx([0.1, 2, 2, 1])
+    assert 0 < learning_rate(settings, 99, 100, 8) < 0.001
+    assert learning_rate(OptimizerSettings(lr=2.0), 99, 100, 8) == 2
+    assert learning_rate(OptimizerSettings(lr=2.0, lr_batch_size=32, schedule="linear"), 75, 100, 8) == 0.125
 
 
-def test_the_objective_compiles_to_one_graph_with_the_same_gradients():
-    eager = build_objective(tiny(), classes=5)
+@pytest.mark.parametrize("case", CASES)
+def test_the_objective_compiles_to_one_graph_with_the_same_gradients(case):
+    eager, batch = new_step(CASES[case]).objective, batch_for(CASES[case])
     traced = copy.deepcopy(eager)
-    eager(random_batch())["loss"].backward()
-    torch.compile(traced, backend="aot_eager", fullgraph=True)(random_batch())["loss"].backward()
+    eager(batch)["loss"].backward()
+    torch.compile(traced, backend="aot_eager", fullgraph=True)(batch)["loss"].backward()
     torch.testing.assert_close(*([p.grad for p in each.parameters()] for each in (traced, eager)), rtol=1e-3, atol=1e-3)
+
+
+def test_trials_with_another_weight_and_margin_compile_the_same_graph():
+    graphs = []
+    for value in (0.3, 0.4):
+        torch.compiler.reset()
+        settings = tiny("oreo-bfl", bfl__occluded_weight=value, oreo__triplet_margin=value)
+        backend = lambda graph, _: graphs.append(graph.code) or graph  # noqa: E731
+        torch.compile(new_step(settings).objective, backend=backend)(batch_for(settings))
+    assert graphs == graphs[:1] * 2
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_step_reads_no_value_back_to_the_host(case):
+    """A fake tensor has no values, so reading one, or a shape that depends on one, raises."""
+    settings = changed_settings(CASES[case], {"train.batch_size": 6, "optimizer.clip": 5})
+    objective, batch = build_objective(settings, classes=50), batch_for(settings)
+    update = TrainStep(objective, settings, CPU, torch.bfloat16)
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        assert isinstance(update(batch, lr=0.1)["loss"], FakeTensor)
+
+
+@pytest.mark.parametrize("recipe", ["bfl", "hybrid"])
+def test_accumulated_gradients_are_those_of_one_pass(recipe):
+    objective, batch = build_objective(tiny(recipe), classes=5).eval(), random_batch(faces=11)
+    expected = step_gradients(copy.deepcopy(objective), batch, range(11))
+    torch.testing.assert_close(step_gradients(objective, batch, range(11), train__faces_per_pass=4), expected)
+    with pytest.raises(OccrayError, match="mining"):
+        tiny("oreo", train__faces_per_pass=4)
+
+
+def test_only_the_networks_gradient_is_clipped():
+    objective = build_objective(tiny(), classes=5)
+    _, free = step_gradients(copy.deepcopy(objective), random_batch(), range(6))
+    _, (*network, head) = step_gradients(objective, random_batch(), range(6), optimizer__clip=0.5)
+    assert torch.nn.utils.get_total_norm(network) == pytest.approx(0.5, rel=1e-4)
+    assert torch.equal(head, free[-1])
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("compiled", [False, True])
-def test_a_step_never_waits_for_the_gpu(compiled):
+@pytest.mark.parametrize("case", CASES)
+def test_a_step_never_waits_for_the_gpu(case, compiled):
     device = torch.device("cuda", 0)
-    update, batch = new_step(tiny(), device, dtype=torch.bfloat16, compiled=compiled), random_batch().to(device)
-    first = update(batch, lr=1e-3)
+    update = new_step(CASES[case], device, dtype=torch.bfloat16, compiled=compiled)
+    batch = batch_for(CASES[case]).to(device)
+    first, *_ = [update(batch, lr=1e-3) for _ in range(4)]  # recording a CUDA graph does wait
     torch.cuda.set_sync_debug_mode("error")
     try:
         later = [update(batch, lr=1e-3) for _ in range(10)]
@@ -113,15 +171,10 @@ def test_a_step_never_waits_for_the_gpu(compiled):
     assert later[-1]["loss"] < first["loss"]
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
-def test_every_paper_preset_takes_a_step(recipe):
-    settings = resolve_settings(recipe, "paper", overrides={"train.batch_size": 6})
-    batch = random_batch(size=settings.model.image_size, occluded=bool(settings.occlusion))._replace(
-        labels=torch.arange(6) // 2,
-        attributes=torch.eye(6, 5, dtype=torch.int8),
-        with_units=torch.arange(6) % 2 if settings.oreo_bfl else None,
-    )
-    update = new_step(settings)
+@pytest.mark.parametrize(("recipe", "preset"), [*((recipe, "paper") for recipe in RECIPES), ("oreo-bfl", "arcface")])
+def test_every_full_size_preset_takes_a_step(recipe, preset):
+    settings = resolve_settings(recipe, preset)
+    update, batch = new_step(settings), batch_for(settings)
     before = next(update.objective.parameters()).clone()
     assert update(batch, lr=1e-3)["applied"] == 1
     assert not torch.equal(next(update.objective.parameters()), before)

@@ -12,7 +12,7 @@ from occray.data.attributes import write_given
 from occray.data.store import Store
 from occray.errors import OccrayError
 from occray.loading.loader import plan_loader
-from occray.loading.plan import Share
+from occray.share import Share
 from occray.workflows.contact_sheet import first_faces
 from tests.data.formats import write_folder
 from tests.helpers import CPU, store_without_ray, tiny
