@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from PIL import Image, ImageOps
 
-from occray.data.files import FileTree, open_tree
+from occray.data.files import FileTree, is_archive, open_tree
 from occray.data.images import decode, is_image_name
 from occray.errors import OccrayError
 from occray.evaluation.sets.sources import on_disk
@@ -45,9 +45,9 @@ class Photos:
 
     def _add_place(self, place: str | Path) -> None:
         path = local_copy(place).absolute()
-        if is_image_name(path.name) and not path.is_dir():
-            if not path.is_file():
-                raise OccrayError(f"{place} does not exist; check the path.")
+        if is_image_name(path.name) and not path.exists():
+            raise OccrayError(f"{place} does not exist; check the path.")
+        if path.is_file() and not is_archive(path):
             self.places.add(path.parent)
             self._add(str(place), path.stem, (open_tree(path.parent), path.name))
             return

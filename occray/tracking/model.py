@@ -17,8 +17,8 @@ NAME = "model"
 _DIGEST_TAG = "occray.model_sha256"
 # occray's source goes with the model, so that nothing of its name is ever fetched from a package index.
 _REQUIREMENTS = (
-    *("filelock", "huggingface-hub", "mlflow", "numpy", "opencv-python-headless", "pillow", "pyarrow"),
-    *("safetensors", "simplejpeg", "timm", "torch", "torchvision"),
+    *("filelock", "huggingface-hub", "mlflow", "numpy", "opencv-python-headless", "pillow", "psutil", "pyarrow"),
+    *("pydantic", "pyyaml", "safetensors", "simplejpeg", "timm", "torch", "torchvision"),
 )
 
 

@@ -11,11 +11,12 @@ import yaml
 from occray.data.split import hold_out
 from occray.data.store import MANIFEST, Store
 from occray.errors import OccrayError
-from occray.evaluation.opening import Scorer, is_bin, open_protocol
+from occray.evaluation.opening import Scorer, open_protocol
 from occray.evaluation.request import Request
 from occray.evaluation.sets.sources import Source
 from occray.storage import local_copy, locate
 
+_BRING_THEIR_FACES = ("cfp-ff", "cfp-fp", "ijb")
 _REMEDY = "give other faces as --images, or a .bin as --pairs"
 
 
@@ -37,7 +38,7 @@ class Opened:
 def open_unseen(request: Request, models: Sequence[str | Path]) -> Opened:
     """With no faces given, the runs' own store is used. Of a store that a run learnt from, only the rest counts."""
     trainings = [training for model in models if (training := _training(model))]
-    if implied := not request.images and not is_bin(request.pairs):
+    if implied := not (request.images or request.pairs) and request.protocol not in _BRING_THEIR_FACES:
         request = replace(request, images=_own_store(models[0], trainings))
     about = " in ".join(str(part) for part in (request.pairs or request.protocol, request.images) if part)
 

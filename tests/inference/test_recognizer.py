@@ -40,9 +40,9 @@ def gallery(tmp_path):
 def test_every_form_of_a_photo_gives_one_embedding(model, tmp_path):
     face, exif = draw_face(0, 1), Image.Exif()
     exif[0x0112] = 3  # taken upside down
-    face.rotate(180).save(tmp_path / "turned.png", exif=exif)
-    with Image.open(tmp_path / "turned.png") as turned:
-        forms = [face, face.convert("RGBA"), np.asarray(face), encode(face), tmp_path / "turned.png", turned]
+    face.rotate(180).save(tmp_path / "turned", "PNG", exif=exif)
+    with Image.open(tmp_path / "turned") as turned:
+        forms = [face, face.convert("RGBA"), np.asarray(face), encode(face), tmp_path / "turned", turned]
         embeddings = occray.Recognizer(model).embed(forms)
     assert embeddings @ embeddings[0] == pytest.approx(np.ones(6), abs=1e-5)
     with pytest.raises(OccrayError, match="uint8 RGB"):

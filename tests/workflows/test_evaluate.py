@@ -117,6 +117,7 @@ def test_a_large_set_goes_to_ray_and_gets_the_same_embeddings(
     [
         ("", "not a run folder with faces"),
         ("--pairs {pairs} --images {people}/person_0001", "there is no image 'person_"),
+        ("--pairs {pairs}", "give --images"),
         ("--pairs {tmp}/none.txt --images {people}", "does not exist"),
         ("--pairs {tmp}/none.bin --images {people}", "--images does not apply"),
         ("--images {people} --protocol cfp", "did you mean 'cfp-f"),

@@ -2,12 +2,14 @@ import os
 import shutil
 from contextlib import closing
 
+import numpy as np
 import pytest
 import torch
 from playwright.sync_api import sync_playwright
 
 import occray
 from occray.cli import main
+from occray.data.attributes import OCCLUDING, write_given
 from occray.data.drawn_faces import draw_people
 from occray.evaluation.protocols import occlusion_study
 from occray.models.networks import build_network
@@ -65,3 +67,12 @@ def test_a_report_without_faces_shows_and_names_nobody(options, people, tmp_path
     assert 'id="cmc"' in page.read_text()
     assert "image/jpeg" not in page.read_text()
     assert "person_0" not in page.read_text()
+
+
+def test_a_store_with_labels_gets_the_attribute_study_too(store, tmp_path):
+    labelled, model = shutil.copytree(store.path, tmp_path / "store"), pixel_model(tmp_path / "m.onnx")
+    write_given(labelled, {name: np.int8(np.arange(320) % 8 == n) for n, name in enumerate([*OCCLUDING, "Smiling"])})
+    study = occray.evaluate(model, images=labelled, protocol="attributes")
+    assert [each["identities"] for each in study["attributes"].values()] == [40] * 6
+    page = occray.report(model, tmp_path / "r.html", images=labelled, clean_only=True).read_text()
+    assert f"<td>{100 * study['adp']:.2f} ± " in page.partition(">ADP<")[2]
