@@ -77,7 +77,9 @@ def t_sne(embeddings: np.ndarray, people: np.ndarray, occluded: np.ndarray) -> s
     from sklearn.manifold import TSNE  # it takes a second to import
 
     perplexity = min(20, (len(people) - 1) / 3)
-    places = TSNE(perplexity=perplexity, init="random", max_iter=500, random_state=0).fit_transform(embeddings)
+    # The points are few, and the approximate method's threads stall on a busy machine.
+    layout = TSNE(perplexity=perplexity, method="exact", init="random", max_iter=500, random_state=0)
+    places = layout.fit_transform(embeddings)
     axes, colours = _axes(), np.array(COLOURS)[np.unique(people, return_inverse=True)[1]]
     marks = {"clean": ("o", ~occluded), "occluded": ("x", occluded)}
     for marker, chosen in marks.values():
