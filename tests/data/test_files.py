@@ -33,6 +33,15 @@ def test_zip64(tmp_path, monkeypatch):
     assert contents(tmp_path / "a.zip") == FILES
 
 
+@pytest.mark.parametrize(
+    ("stored", "name"), [(b"ab\\1.jpg", "ab/1.jpg"), ("表/1.jpg".encode("shift-jis"), "\udc95\\/1.jpg")]
+)
+def test_a_backslash_parts_folders_unless_it_is_half_of_a_letter(stored, name, tmp_path):
+    file = write_zip(tmp_path / "a.zip", {"ab/1.jpg": b"face"})
+    file.write_bytes(file.read_bytes().replace(b"ab/1.jpg", stored))
+    assert contents(file) == {name: b"face"}
+
+
 def test_ustars_long_names(tmp_path):
     files = {f"{'a' * 90}/{'b' * 90}.jpg": b"face"}
     assert contents(write_tar(tmp_path / "a.tar", files, tarfile.USTAR_FORMAT)) == files

@@ -95,4 +95,5 @@ def _widened(extra: bytes, *numbers: int) -> list[int]:
 
 def _decoded(name: bytes) -> str:
     """The flag for UTF-8 is no guide: macOS writes UTF-8 without it."""
-    return name.decode(errors="surrogateescape").replace("\\", "/")
+    text = name.decode(errors="surrogateescape")
+    return text if "/" in text else text.replace("\\", "/")  # beside a slash, it is half of a Shift JIS or GBK letter
