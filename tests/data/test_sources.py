@@ -193,6 +193,14 @@ def test_any_range_of_parquet_gives_its_rows(group, first, length, folder):
     assert [(each.row, each.content[0]) for each in source.records(rows)] == [(row, row) for row in rows]
 
 
+def test_a_parquet_footer_that_would_lose_rows_is_refused(tmp_path):
+    whole = write_parquet(tmp_path / "a.parquet", FILES).read_bytes()
+    before, _, after = whole.rpartition(b"\x16\x06\x26")  # in Thrift, the row group's count of 3
+    (tmp_path / "a.parquet").write_bytes(before + b"\x16\x04\x26" + after)
+    with pytest.raises(OccrayError, match=r"damaged in its footer.*counts of rows"):
+        open_source(tmp_path / "a.parquet")
+
+
 def test_parquet_without_labels_names_its_columns(tmp_path):
     pq.write_table(pa.table({"image": [b"x"], "age": [3]}), tmp_path / "a.parquet")
     with pytest.raises(OccrayError, match=r"has the columns \['image', 'age'\]"):

@@ -39,6 +39,8 @@ class ParquetFiles(Source):
             with _opened(path, "its footer") as parquet:
                 groups = [parquet.metadata.row_group(number) for number in range(parquet.num_row_groups)]
                 bounds = self.size + np.cumsum([0, *(group.num_rows for group in groups)])
+                if bounds[-1] - self.size != parquet.metadata.num_rows or (np.diff(bounds) < 0).any():
+                    raise pa.ArrowInvalid("its counts of rows disagree")
                 image, label = _columns(path, parquet.schema_arrow)
                 self._files.append(_File(path, image, label, _class_names(parquet.schema_arrow, label), bounds))
             self.size = int(bounds[-1])
