@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from occray.atomic import published
 from occray.data.store import GIVEN_ATTRIBUTES, PREDICTED_ATTRIBUTES, Store, write_table
@@ -25,8 +26,9 @@ def read_attributes(store: Store, predicted: bool = True) -> np.ndarray:
             raise OccrayError(f"{store.path / file} belongs to another store; remove it.")
         for index, name in enumerate(OCCLUDING):
             if name in table.column_names:
-                values = table[name].cast(pa.float32()).to_numpy()  # null becomes NaN
-                labels[:, index] = np.where(np.isnan(values), labels[:, index], values > THRESHOLD)
+                present = table[name] if file == GIVEN_ATTRIBUTES else pc.greater(table[name], THRESHOLD)
+                known = pc.is_null(table[name], nan_is_null=True).to_numpy() == 0
+                np.copyto(labels[:, index], present.fill_null(False).to_numpy(), where=known)
     return labels
 
 

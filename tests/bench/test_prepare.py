@@ -29,3 +29,10 @@ def test_the_memory_of_a_process_below_the_work_is_seen():
 def test_a_run_that_cannot_work_is_refused(options, message, store):
     with pytest.raises(OccrayError, match=message):
         occray.bench_prepare(store.path, **options)
+
+
+def test_a_whole_run_gives_figures_and_keeps_only_the_source(store, tmp_path):
+    (result,) = occray.bench_prepare(store.path, faces=[100], keep=tmp_path)
+    assert result["faces_per_second"] * result["seconds"] == pytest.approx(100)
+    assert min(result.values()) > 0
+    assert [entry.name[:8] for entry in tmp_path.iterdir()] == ["zip-100-"]
