@@ -8,7 +8,7 @@ import zlib
 from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,8 @@ from occray.errors import OccrayError
 
 MAX_FILE_BYTES = 64 * 2**20
 _LITTER = re.compile(r"/(\.|(__macosx|thumbs\.db|desktop\.ini|@eadir)(/|$))", re.IGNORECASE)
+_READ_FLAGS = os.O_RDONLY | os.O_NONBLOCK  # a pipe must not hang us
+_PREFETCHED_BYTES = 2**17
 _MOST_SEEK_POINTS = 4096  # of 32 KiB each
 _OTHER_ARCHIVES = (b"BZh9", b"\xfd7zXZ", b"7z\xbc\xaf", b"Rar!\x1a", b"\x28\xb5\x2f\xfd")
 
@@ -56,6 +58,9 @@ class FileTree(ABC):
             raise UnreadableImageError(f"larger than {MAX_FILE_BYTES // 2**20} MiB")
         return self._read(name, member)
 
+    def prefetch(self, names: list[str]) -> None:  # noqa: B027  # the kernel reads ahead in an archive by itself
+        """Say that these will be read soon."""
+
     @cached_property
     def _members(self) -> dict[str, Member]:
         names, members = self.scan()
@@ -75,6 +80,16 @@ class Folder(FileTree):
     def members_of(self, names: list[str]) -> np.ndarray:
         """As `scan` gives them, without a walk through all the other files."""
         return np.fromiter(map(self._member, names), (np.int64, len(Member._fields)), len(names))
+
+    def prefetch(self, names: list[str]) -> None:
+        """A cold disk gets all the requests at once."""
+        for name in names:
+            with suppress(OSError, ValueError):  # reading will say why
+                descriptor = os.open(self._located(name), _READ_FLAGS)
+                try:
+                    os.posix_fadvise(descriptor, 0, _PREFETCHED_BYTES, os.POSIX_FADV_WILLNEED)
+                finally:
+                    os.close(descriptor)
 
     def _member(self, name: str) -> Member:
         try:
@@ -97,7 +112,7 @@ class Folder(FileTree):
 
     def _read(self, name: str, member: Member) -> bytes:
         try:
-            descriptor = os.open(self._located(name), os.O_RDONLY | os.O_NONBLOCK)  # a pipe must not hang us
+            descriptor = os.open(self._located(name), _READ_FLAGS)
             try:
                 return os.read(descriptor, member.size)
             finally:

@@ -27,6 +27,7 @@ class ImageFiles(Source):
     def records(self, rows: range) -> Iterator[Record]:
         chosen = slice(rows.start, rows.stop)
         names, identities = _unpacked(self._names[chosen]), _unpacked(self._identities[chosen])
+        self._tree.prefetch(names)
         members = list(map(Member._make, self._members[chosen].tolist()))
         for at in sorted(range(len(rows)), key=lambda at: members[at].offset):  # as they lie in an archive
             try:
