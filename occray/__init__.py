@@ -6,10 +6,15 @@ from typing import TYPE_CHECKING, Any
 from occray.errors import OccrayError
 
 if TYPE_CHECKING:
+    from occray.bench.head import bench_head
     from occray.bench.loader import bench_loader
+    from occray.bench.loader_limits import bench_cold, bench_floor
     from occray.bench.plan import bench_plan
     from occray.bench.prepare import bench_prepare
+    from occray.bench.scale import bench_scale
     from occray.bench.scoring import bench_scoring
+    from occray.bench.step import bench_step
+    from occray.bench.train import bench_train
     from occray.inference.export import export
     from occray.inference.recognizer import Recognizer
     from occray.loading.occlusions import register_occlusion
@@ -26,13 +31,20 @@ if TYPE_CHECKING:
     from occray.workflows.train import train
     from occray.workflows.tune import tune
 
+__version__ = "0.1.0"
 __all__ = [
     "OccrayError",
     "Recognizer",
+    "bench_cold",
+    "bench_floor",
+    "bench_head",
     "bench_loader",
     "bench_plan",
     "bench_prepare",
+    "bench_scale",
     "bench_scoring",
+    "bench_step",
+    "bench_train",
     "demo",
     "doctor",
     "embed",
@@ -54,10 +66,16 @@ __all__ = [
 # Loaded on first use: Ray, PyTorch and MLflow each take seconds to import.
 _MODULES = {
     "Recognizer": "inference.recognizer",
+    "bench_cold": "bench.loader_limits",
+    "bench_floor": "bench.loader_limits",
+    "bench_head": "bench.head",
     "bench_loader": "bench.loader",
     "bench_plan": "bench.plan",
     "bench_prepare": "bench.prepare",
+    "bench_scale": "bench.scale",
     "bench_scoring": "bench.scoring",
+    "bench_step": "bench.step",
+    "bench_train": "bench.train",
     "demo": "workflows.demo",
     "doctor": "workflows.doctor",
     "embed": "workflows.recognize",

@@ -1,16 +1,23 @@
 """The loaders that occray's is measured against. Each gives a face and its copy under BFL's units."""
 
 import io
+from collections.abc import Iterator
+from typing import Any
 
 import cv2
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.utils.data import Dataset
+from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
+from occray.data.store import Store
 from occray.occlusion.units import Units
+from occray.settings import Settings
+
+MOST_FACES_IN_MEMORY = 100_000
+ENDLESS = 10**9  # steps
 
 
 class UsualFaces(Dataset):
@@ -54,3 +61,31 @@ class TunedFaces(Dataset):
             for side, (top, left, y, x) in zip(sides, its_corners, strict=True):
                 copy[y : y + side, x : x + side] = atlas[top : top + side, left : left + side]
         return torch.from_numpy(clean), torch.from_numpy(occluded), torch.from_numpy(self.labels[indices])
+
+
+def faces_in_memory(store: Store, most: int = MOST_FACES_IN_MEMORY) -> tuple[list[bytes], np.ndarray]:
+    rows = np.random.default_rng(0).permutation(store.manifest.images)[:most]
+    return store.read(rows).to_pylist(), store.identity[rows]
+
+
+def usual_loader(store: Store, settings: Settings, workers: int = 1) -> DataLoader:
+    assert settings.occlusion
+    units = Units(settings.occlusion, settings.model.image_size, seed=0)
+    faces, options = UsualFaces(*faces_in_memory(store), units, settings.occlusion.delta), _options(workers)
+    return DataLoader(faces, batch_sampler=_endless_order(len(faces.labels), settings), **options)
+
+
+def tuned_loader(store: Store, settings: Settings) -> DataLoader:
+    assert settings.occlusion
+    cv2.setNumThreads(0)
+    faces = TunedFaces(*faces_in_memory(store), Units(settings.occlusion, settings.model.image_size, seed=0))
+    return DataLoader(faces, sampler=_endless_order(len(faces.labels), settings), batch_size=None, **_options(1))
+
+
+def _options(workers: int) -> dict[str, Any]:
+    return {"num_workers": workers, "multiprocessing_context": "fork"}
+
+
+def _endless_order(faces: int, settings: Settings) -> Iterator[list[int]]:
+    rng = np.random.default_rng(0)
+    return (rng.integers(faces, size=settings.train.batch_size).tolist() for _ in range(ENDLESS))

@@ -1,20 +1,17 @@
 """Work in a process of its own, whose memory is then the work's alone."""
 
-import multiprocessing
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor, wait
+from concurrent.futures import wait
 from contextlib import suppress
 from typing import TypeVar
 
 import psutil
 
+from occray.bench.turns import fresh_processes
+
 Result = TypeVar("Result")
 
 _SECONDS_BETWEEN_LOOKS = 0.2
-
-
-def fresh_processes(count: int) -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(count, multiprocessing.get_context("spawn"))
 
 
 def isolated(work: Callable[[], Result]) -> tuple[Result, float]:

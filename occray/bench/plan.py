@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from occray.bench.isolated import isolated
 from occray.config import resolve_settings
-from occray.data.attributes import OCCLUDING, write_given
+from occray.data.attribute_names import OCCLUDING
+from occray.data.attributes import write_given
 from occray.data.store import INDEX, Manifest, Store, write_manifest, write_table
 from occray.errors import OccrayError
 from occray.loading.feed import WINDOW_BYTES

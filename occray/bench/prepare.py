@@ -13,8 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
-from occray.bench.isolated import fresh_processes, isolated
+from occray.bench.isolated import isolated
 from occray.bench.made_sources import FACES_PER_IDENTITY, KINDS, make_source
+from occray.bench.turns import fresh_processes
 from occray.data.cache import open_store
 from occray.errors import OccrayError, unknown_name
 from occray.storage import Place

@@ -6,10 +6,10 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
+from occray import __version__
 from occray.cli import (
     bench,
     demo,
@@ -58,7 +58,7 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None, **defaults: str) -> None:
     """Run one command. A job script gives `defaults` for options that its user leaves out."""
     parser = _Parser(prog="occray", description="Train face recognition that keeps working under occlusion.")
-    parser.add_argument("--version", action="version", version=version("occray"))
+    parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, module in COMMANDS.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)

@@ -13,14 +13,18 @@ from occray.settings import Settings
 
 
 def add_arguments(parser: ArgumentParser, out: str = "RUN", default_recipe: str = "bfl") -> None:
+    add_settings_arguments(parser, default_recipe)
+    parser.add_argument("--out", required=True, metavar=out, help="a folder or s3://…; repeat the command to resume")
+
+
+def add_settings_arguments(parser: ArgumentParser, default_recipe: str = "bfl", default_preset: str = "paper") -> None:
     recipes = f"{', '.join(RECIPES)} (default: {default_recipe}, or a job script's own)"
     parser.add_argument("--recipe", metavar="NAME", help=recipes)
-    parser.add_argument("--preset", metavar="NAME", help=f"{', '.join(PRESETS)} (default: paper)")
+    parser.add_argument("--preset", metavar="NAME", help=f"{', '.join(PRESETS)} (default: {default_preset})")
     parser.add_argument("--data", required=True, metavar="STORE", help="made by `occray prepare`; a folder or s3://…")
-    parser.add_argument("--out", required=True, metavar=out, help="a folder or s3://…; repeat the command to resume")
     parser.add_argument("--config", type=Path, metavar="FILE", help="YAML that changes the recipe's settings")
     parser.epilog = "\n".join(["settings, as --SECTION.KEY VALUE:", *_describe(Settings)])
-    parser.set_defaults(settings=[], default_recipe=default_recipe)
+    parser.set_defaults(settings=[], default_recipe=default_recipe, default_preset=default_preset)
 
 
 def run(arguments: Namespace) -> None:
@@ -32,7 +36,12 @@ def chosen_settings(arguments: Namespace) -> dict[str, Any]:
 
     overrides = _overrides(arguments.settings)
     settings = resolve_settings(
-        arguments.recipe, arguments.preset, arguments.config, overrides, arguments.default_recipe
+        arguments.recipe,
+        arguments.preset,
+        arguments.config,
+        overrides,
+        arguments.default_recipe,
+        arguments.default_preset,
     )
     return {"recipe": settings.recipe, "preset": settings.preset, "config": arguments.config, "overrides": overrides}
 

@@ -11,7 +11,7 @@ from occray.objectives import check_objective
 from occray.run_folder import RunFolder
 from occray.settings import Settings
 from occray.storage import Place, locate_output
-from occray.training.hardware import Hardware
+from occray.training.hardware import COMPILING_PAYS_AFTER, Hardware
 from occray.training.loop import last_step
 
 
@@ -31,6 +31,10 @@ class Job:
 
     def seconds_on(self, hardware: Hardware, workers: int) -> float:
         return hardware.seconds_for(self.last_step * self.settings.train.batch_size // workers, self.settings)
+
+    def is_compiled_on(self, hardware: Hardware, workers: int) -> bool:
+        asked = self.settings.train.compile
+        return self.seconds_on(hardware, workers) > COMPILING_PAYS_AFTER if asked is None else asked
 
 
 def plan_job(settings: Settings, data: Place, out: Place) -> Job:

@@ -25,7 +25,7 @@ from occray.run_folder.records import SCORE
 from occray.run_folder.writer import RunWriter
 from occray.share import Share
 from occray.storage.location import Location
-from occray.training.hardware import COMPILING_PAYS_AFTER, Hardware
+from occray.training.hardware import Hardware
 from occray.training.loop import Outputs, run_loop
 from occray.training.snapshot import restore, take_snapshots
 from occray.training.step import TrainStep
@@ -61,11 +61,9 @@ def work(job: Job, steps_done: int, threads: int, parts: UserParts) -> None:
 
 
 def _build_step(job: Job, hardware: Hardware, share: Share) -> TrainStep:
-    settings = job.settings
-    compiled = settings.train.compile
-    if compiled is None:
-        compiled = job.seconds_on(hardware, share.workers) > COMPILING_PAYS_AFTER
-        torch._dynamo.config.suppress_errors = compiled  # nobody asked for it, so a missing compiler means eager
+    settings, compiled = job.settings, job.is_compiled_on(hardware, share.workers)
+    if compiled and settings.train.compile is None:
+        torch._dynamo.config.suppress_errors = True  # nobody asked for it, so a missing compiler means eager
     torch.manual_seed(settings.seed)
     objective = build_objective(settings, job.loader.plan.split.classes, share)
     objective.network.load_state_dict(objective.network.state_dict() | job.initial_weights)

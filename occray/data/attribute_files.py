@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from occray.data.attributes import OCCLUDING, UNKNOWN
+from occray.data.attribute_names import OCCLUDING, UNKNOWN
 from occray.data.images import is_image_name
 from occray.data.names import find_images, spread
 from occray.data.text import Row, check_count, iter_rows, titles_and_body, trimmed

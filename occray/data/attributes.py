@@ -1,4 +1,4 @@
-"""The five attributes that make a face occluded, as a store knows them."""
+"""Attribute labels, as a store has them."""
 
 from pathlib import Path
 
@@ -7,11 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from occray.atomic import published
+from occray.data.attribute_names import OCCLUDING, UNKNOWN
 from occray.data.store import GIVEN_ATTRIBUTES, PREDICTED_ATTRIBUTES, Store, write_table
 from occray.errors import OccrayError
 
-OCCLUDING = ("Bangs", "Eyeglasses", "Mustache", "Sideburns", "Wearing_Hat")
-UNKNOWN = -1
 THRESHOLD = 0.5
 
 

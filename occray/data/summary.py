@@ -9,7 +9,8 @@ from typing import TypedDict
 
 import numpy as np
 
-from occray.data.attributes import OCCLUDING, UNKNOWN, imbalance_table, read_attributes
+from occray.data.attribute_names import OCCLUDING, UNKNOWN
+from occray.data.attributes import imbalance_table, read_attributes
 from occray.data.store import DUPLICATES, IDENTITIES, PREDICTED_ATTRIBUTES, REJECTED, Store
 from occray.errors import OccrayError
 

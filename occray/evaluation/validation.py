@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 from torch import nn
 
-from occray.data.attributes import OCCLUDING, UNKNOWN
+from occray.data.attribute_names import OCCLUDING, UNKNOWN
 from occray.data.images import decode, network_inputs
 from occray.data.split import Split
 from occray.data.store import Store

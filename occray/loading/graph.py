@@ -10,6 +10,7 @@ import torch
 from nvidia.dali import Pipeline, fn
 from nvidia.dali.tensors import TensorListCPU
 
+from occray.loading import resampling
 from occray.loading.occlusions import OCCLUSIONS, Occlusion
 from occray.objectives.base import Batch
 from occray.settings import Settings
@@ -66,8 +67,7 @@ class FaceGraph:
         faces = fn.decoders.image(fed["encoded"], device="mixed" if on_gpu else "cpu", adjust_orientation=False)
         if not self.resamples:
             return fn.flip(faces, horizontal=fed["flip"])
-        size = [self.size, self.size]
-        return fn.resize(faces, size=size, roi_start=fed["roi_start"], roi_end=fed["roi_end"], roi_relative=True)
+        return (resampling.by_dali if on_gpu else resampling.by_opencv)(faces, fed["region"], self.size)
 
     def _geometry(self, uniform: np.ndarray) -> Inputs:
         flip = (uniform[:, 0] < 0.5) & self.augment.flip
@@ -78,4 +78,4 @@ class FaceGraph:
         start = (1 - side) * uniform[:, 2:4] + self.augment.shift * (2 * uniform[:, 4:6] - 1)  # (faces, 2) as (y, x)
         end = start + side
         start[flip, 1], end[flip, 1] = end[flip, 1], start[flip, 1]  # a region that runs backwards mirrors for free
-        return {"roi_start": start, "roi_end": end}
+        return {"region": np.concatenate([start, end], axis=1)}

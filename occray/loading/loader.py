@@ -8,13 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from occray.data.attributes import UNKNOWN, read_attributes
+from occray.data.attribute_names import UNKNOWN
+from occray.data.attributes import read_attributes
 from occray.data.cache import origin_of
 from occray.data.split import hold_out
 from occray.data.store import Store
 from occray.errors import OccrayError
 from occray.loading.feed import encoded_batches
-from occray.loading.graph import FaceGraph
+from occray.loading.graph import FaceGraph, Inputs
 from occray.loading.pair_plan import PairPlan
 from occray.loading.plan import Choice, EpochPlan
 from occray.objectives.base import Batch
@@ -37,10 +38,7 @@ class Loader:
         if device.type == "cpu":
             threads = 1  # outruns any model on a CPU, and more would cost a sixth more CPU time
         with closing(encoded_batches(self.store, self.plan, share, steps)) as encoded:  # ends Ray Data's thread
-            feed = (
-                graph.inputs(faces, self.plan.uniform(step, share, graph.draws_per_face), **self._facts(choice))
-                for step, (faces, choice) in zip(steps, encoded, strict=True)
-            )
+            feed = (self.inputs(graph, step, share, *each) for step, each in zip(steps, encoded, strict=True))
             batches = graph.batches(feed, graph_device, threads)
             yield from batches if graph_device == device else _copied_to(device, batches)
 
@@ -49,13 +47,13 @@ class Loader:
         labels = None if self.attributes is None else hashlib.sha256(self.attributes.tobytes()).hexdigest()
         return {"store": str(origin_of(self.store)), "data": self.store.manifest.fingerprint, "attributes": labels}
 
-    def _facts(self, choice: Choice) -> dict[str, np.ndarray]:
+    def inputs(self, graph: FaceGraph, step: int, share: Share, faces: list[np.ndarray], choice: Choice) -> Inputs:
         facts = {"labels": self.plan.split.labels(self.store.identity[choice.rows])}
         if self.attributes is not None:
             facts["attributes"] = self.attributes[choice.rows]
         if self.settings.oreo_bfl:
             facts["with_units"] = choice.with_units.view(np.uint8)
-        return facts
+        return graph.inputs(faces, self.plan.uniform(step, share, graph.draws_per_face), **facts)
 
 
 def _copied_to(gpu: torch.device, batches: Iterator[Batch]) -> Iterator[Batch]:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from torch import Tensor, nn
 
-from occray.data.attributes import OCCLUDING
+from occray.data.attribute_names import OCCLUDING
 from occray.models.attention import AttentionNetwork
 from occray.models.backbones import build_backbone
 from occray.settings import ModelSettings, Settings

@@ -3,7 +3,7 @@
 from torch import Tensor
 from torch.nn import functional
 
-from occray.data.attributes import UNKNOWN
+from occray.data.attribute_names import UNKNOWN
 from occray.models.backbones import normalise
 from occray.objectives.base import Batch, Losses, Objective
 

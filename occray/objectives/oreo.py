@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from occray.data.attributes import OCCLUDING, UNKNOWN
+from occray.data.attribute_names import OCCLUDING, UNKNOWN
 from occray.models.attention import AttentionNetwork, AttributeClassifier
 from occray.models.backbones import normalise
 from occray.objectives.attributes import attribute_loss

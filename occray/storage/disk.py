@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import psutil
-
 from occray.atomic import exclusive, naming, published
 from occray.storage.location import Listed, Location
 
@@ -31,6 +29,8 @@ class OnDisk(Location):
         return type(self)(self.path.parent)
 
     def is_on_network(self) -> bool:
+        import psutil  # here, because `bench step` must run without it
+
         kinds = {Path(mount.mountpoint): mount.fstype for mount in psutil.disk_partitions(all=True)}
         nearest = next((kinds[folder] for folder in (self.path, *self.path.parents) if folder in kinds), "")
         return nearest.startswith(_NETWORK_FILE_SYSTEMS)

@@ -11,7 +11,8 @@ from torch import nn
 from occray.cluster.parallel import map_chunks
 from occray.cluster.plugins import portable_user_parts
 from occray.cluster.session import ray_session
-from occray.data.attributes import OCCLUDING, imbalance_table, read_attributes, write_predicted
+from occray.data.attribute_names import OCCLUDING
+from occray.data.attributes import imbalance_table, read_attributes, write_predicted
 from occray.data.cache import CachedStore, open_store, origin_of
 from occray.data.images import network_inputs
 from occray.data.store import PREDICTED_ATTRIBUTES, Store

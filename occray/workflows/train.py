@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from occray.cluster.job import Job, plan_job
 from occray.cluster.polling import repeating
+from occray.cluster.resources import Allocation
 from occray.cluster.session import ray_session
 from occray.cluster.supervisor import supervise
 from occray.config import resolve_settings
@@ -69,7 +69,10 @@ def _run_workers(job: Job, steps_done: int, new_records: RecordFollower, tracker
         for record in records:
             progress.show(record)
 
+    def announce(allocation: Allocation, steps_done: int) -> None:
+        tracker.check_usable()  # it has opened while Ray started
+        announce_workers(job, allocation, steps_done)
+
     announce_data(job)
     with ray_session(), progress, repeating(relay):
-        tracker.check_usable()  # it has opened while Ray started
-        supervise(job, steps_done, partial(announce_workers, job))
+        supervise(job, steps_done, announce)

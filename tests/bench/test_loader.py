@@ -26,6 +26,13 @@ def test_both_baselines_do_the_work_that_the_graph_does():
 
 @pytest.mark.usefixtures("ray_cluster")
 def test_every_loader_is_measured(store):
-    results = occray.bench_loader(store.path, seconds=0.5)
+    results = occray.bench_loader(store.path, seconds=0.1)
     assert list(results) == ["occray", "usual", "tuned"]
     assert all(result["cpu_us_per_face"] > 0 and result["faces_per_second"] > 0 for result in results.values())
+
+
+@pytest.mark.usefixtures("ray_cluster")
+def test_the_loaders_limits_are_measured(store):
+    floors, cold = occray.bench_floor(store.path, seconds=0.05), occray.bench_cold(store.path)
+    assert [list(case) for case in floors.values()] == [["occray", "opencv"]] * 3
+    assert all(each["faces_per_second"] > 0 for case in (*floors.values(), cold) for each in case.values())

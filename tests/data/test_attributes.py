@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from occray.data.attribute_files import match_attributes, read_attribute_files
-from occray.data.attributes import OCCLUDING, imbalance_table, read_attributes, write_given, write_predicted
+from occray.data.attribute_names import OCCLUDING
+from occray.data.attributes import imbalance_table, read_attributes, write_given, write_predicted
 from occray.data.store import Store
 from occray.errors import OccrayError
 from tests.helpers import SHARED, needs_shared

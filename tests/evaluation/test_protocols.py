@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from occray.data.alignment import TEMPLATE
-from occray.data.attributes import OCCLUDING
+from occray.data.attribute_names import OCCLUDING
 from occray.errors import OccrayError
 from occray.evaluation.protocols.attribute_study import AttributeStudy
 from occray.evaluation.protocols.identification import Identification

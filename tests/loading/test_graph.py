@@ -5,6 +5,7 @@ from nvidia.dali import backend
 
 from occray.data.drawn_faces import draw_face
 from occray.data.images import decode, network_input
+from occray.loading import resampling
 from occray.loading.graph import FaceGraph
 from tests.helpers import CPU, DEVICES, encode, graph_inputs, through_graph, tiny
 
@@ -91,7 +92,8 @@ def test_a_batch_is_not_overwritten_by_later_ones():
 
 
 @pytest.mark.parametrize("kind", GRAPHS)
-def test_one_decode_serves_both_copies_and_every_operator_has_a_gpu_version(kind):
+def test_one_decode_serves_both_copies_and_every_operator_has_a_gpu_version(kind, monkeypatch):
+    monkeypatch.setattr(resampling, "by_opencv", resampling.by_dali)  # as on a GPU
     graph = FaceGraph(tiny(**GRAPHS[kind]), 112)
     pipeline, _ = graph.pipeline(iter([graph_inputs(graph, FACES)]), CPU, threads=1)
     pipeline.build()
@@ -99,6 +101,14 @@ def test_one_decode_serves_both_copies_and_every_operator_has_a_gpu_version(kind
     assert operators.count("decoders__Image") == 1
     assert "decoders__Image" in backend.RegisteredMixedOps()
     assert {"MultiPaste"} < set(operators) - {"decoders__Image"} <= set(backend.RegisteredGPUOps())
+
+
+@pytest.mark.parametrize("size", [32, 56, 96, 112, 128])
+def test_both_devices_resample_alike(size, monkeypatch):
+    settings = tiny("baseline", model__image_size=size, augment__crop=[0.6, 1], augment__shift=0.1)
+    on_cpu = through_graph(settings, FACES).clean.float()
+    monkeypatch.setattr(resampling, "by_opencv", resampling.by_dali)
+    assert (through_graph(settings, FACES).clean - on_cpu).abs().mean() < 0.6
 
 
 @pytest.mark.gpu

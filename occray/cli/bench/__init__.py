@@ -2,9 +2,18 @@
 
 from argparse import ArgumentParser, Namespace
 
-from occray.cli.bench import loader, plan, prepare, scoring
+from occray.cli.bench import head, loader, plan, prepare, scale, scoring, step, train
 
-BENCHMARKS = {"loader": loader, "plan": plan, "prepare": prepare, "scoring": scoring}
+BENCHMARKS = {
+    "loader": loader,
+    "step": step,
+    "head": head,
+    "train": train,
+    "scale": scale,
+    "prepare": prepare,
+    "plan": plan,
+    "scoring": scoring,
+}
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from occray.data.attributes import OCCLUDING
+from occray.data.attribute_names import OCCLUDING
 from occray.errors import OccrayError
 from occray.evaluation.outcome import Outcome, Table, percent, percent_within
 from occray.evaluation.search import Gallery

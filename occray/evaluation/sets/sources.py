@@ -12,7 +12,8 @@ import pyarrow as pa
 from PIL import Image
 
 from occray.data.attribute_files import match_attributes, read_attribute_files
-from occray.data.attributes import OCCLUDING, UNKNOWN, read_attributes
+from occray.data.attribute_names import OCCLUDING, UNKNOWN
+from occray.data.attributes import read_attributes
 from occray.data.cache import CachedStore
 from occray.data.files import FileTree, UnreadableImageError
 from occray.data.images import decode, is_image_name

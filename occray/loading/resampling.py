@@ -1,0 +1,44 @@
+"""Cropping, resizing and mirroring in one operator of the graph.
+
+A region is (top, left, bottom, right) in shares of the face's sides. One that runs backwards mirrors it.
+"""
+
+from functools import partial
+from typing import Any
+
+import cv2
+import numpy as np
+from nvidia.dali import fn
+
+_QUICK_BLUR = (0.45, 0.87)  # s.d. in pixels that the kernel [1, 2, 1] stands for; it is five times as fast as others
+
+
+def by_dali(faces: Any, regions: Any, size: int) -> Any:
+    return fn.resize(faces, size=[size, size], roi_start=regions[:2], roi_end=regions[2:], roi_relative=True)
+
+
+def by_opencv(faces: Any, regions: Any, size: int) -> Any:
+    """For a CPU, where DALI's own operator costs more than twice as much as decoding."""
+    cv2.setNumThreads(0)  # a face is too small to share out
+    resample = partial(_resample, size)
+    return fn.python_function(faces, regions, function=resample, batch_processing=True, output_layouts="HWC")
+
+
+def _resample(size: int, faces: list[np.ndarray], regions: list[np.ndarray]) -> list[np.ndarray]:
+    sides = np.array([face.shape[:2] for face in faces])  # (faces, 2) as (y, x), like all below
+    start, end = np.stack(regions).reshape(-1, 2, 2).swapaxes(0, 1) * sides
+    step = (end - start) / size
+    maps = np.zeros((len(faces), 2, 3))  # from a pixel (x, y, 1) of the result to its place in the face
+    maps[:, (1, 0), (1, 0)], maps[:, ::-1, 2] = step, start + step / 2 - 0.5
+    # A triangular filter has the variance step²/6. Linear interpolation gives 1/6 of that, and a blur the rest.
+    blurs = np.sqrt(np.maximum(step[:, 0] ** 2 - 1, 0) / 6).tolist()
+    return [_warp(face, to_face, blur, size) for face, to_face, blur in zip(faces, maps, blurs, strict=True)]
+
+
+def _warp(face: np.ndarray, to_face: np.ndarray, blur: float, size: int) -> np.ndarray:
+    if blur > _QUICK_BLUR[1]:
+        face = cv2.GaussianBlur(face, (0, 0), blur)
+    elif blur > _QUICK_BLUR[0]:
+        face = cv2.GaussianBlur(face, (3, 3), 0)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(face, to_face, (size, size), flags=flags, borderMode=cv2.BORDER_REPLICATE)
