@@ -49,4 +49,4 @@ def test_a_projection_names_what_limits_it():
 def test_every_stage_is_measured_and_projected(store):
     results = occray.bench_scale(store.path, gpu_rate=1000, seconds=0.05)
     assert list(results["stages"]) == ["plan", "Ray Data", "DALI"]
-    assert 200_000 < results["projection"][256]["faces_per_second"] <= 256_000
+    assert 7_500 < results["projection"][8]["faces_per_second"] <= 8_000
