@@ -7,7 +7,7 @@ setup: .venv/.installed
 
 .venv/.installed: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
 	-$(BIN)/python -c 'from occray.data.detector import Detector; Detector()' 2>/dev/null  # for --align and its tests
 	-command -v micromamba >/dev/null && micromamba create -qy -p .venv/s3 -c conda-forge minio-server  # for S3's tests
 	touch $@
@@ -24,7 +24,7 @@ demo: setup
 	$(BIN)/occray demo --out runs/demo
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check

@@ -11,6 +11,7 @@ from occray.models.saved import save_model
 from occray.storage import locate
 from occray.tracking import OFFLINE
 from tests.helpers import store_without_ray, tiny
+from tests.processes import SHARING_CORES
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -19,6 +20,13 @@ settings.load_profile("seeded")
 for name in [name for name in os.environ if name.startswith(("RAY_ADDRESS", "MLFLOW_", "AWS_"))]:
     del os.environ[name]
 os.environ.update(OFFLINE, RAY_ENABLE_AUTO_CONNECT="0", AWS_EC2_METADATA_DISABLED="true")
+os.environ.update(SHARING_CORES)
+torch.set_num_threads(1)
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files first, so that no process is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("cluster", "workflows"))
 
 
 def pytest_runtest_setup(item):

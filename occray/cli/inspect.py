@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--config", type=Path, metavar="FILE", help="YAML of settings, such as a run's config.yaml")
     add_json_option(parser)
     parser.epilog = "The settings of `occray train` apply too, as --SECTION.KEY VALUE."
-    parser.set_defaults(settings=[], default_recipe="bfl")
+    parser.set_defaults(settings=[], default_recipe="bfl", default_preset="paper")
 
 
 def run(arguments: Namespace) -> None:

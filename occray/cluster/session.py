@@ -58,6 +58,7 @@ def is_private() -> bool:
 def _given_ray(address: str) -> Iterator[None]:
     if "://" in address:  # a dashboard's, or Ray Client's, over which Ray Data does not run
         raise OccrayError("RAY_ADDRESS is a URL; use `ray job submit` with it, or unset it to run on this machine.")
+    working_directory = Path.cwd()
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
@@ -69,6 +70,8 @@ def _given_ray(address: str) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
+        with suppress(OSError):  # a second node on this machine replaces a job's working directory with a new copy
+            os.chdir(working_directory)
 
 
 @contextmanager

@@ -10,8 +10,7 @@ from occray.cluster.job import Job
 from occray.cluster.plugins import portable_user_parts
 from occray.cluster.polling import repeating
 from occray.cluster.resources import Allocation, SpareWorkers, allocate, reallocate
-from occray.cluster.session import is_private
-from occray.cluster.trainer import WorkerFailedError, WorkerGroup, preload_workers
+from occray.cluster.trainer import WorkerFailedError, WorkerGroup
 from occray.cluster.worker import check_paths, work
 from occray.data.cache import origin_of
 from occray.errors import OccrayError
@@ -26,10 +25,8 @@ def supervise(
     job: Job, steps_done: int, announce: Announce = lambda *_: None, should_stop: Callable[[], bool] = lambda: False
 ) -> None:
     """Returns when the model is written, or when a checkpoint is saved after `should_stop` has said so."""
-    allocation, losses = allocate(job.settings.train), 0
-    if is_private() and not allocation.gpu:  # elsewhere it is unknown which processes Ray will take
-        preload_workers(allocation.workers)
     start_helpers()
+    allocation, losses = allocate(job.settings.train), 0
     while True:
         announce(allocation, steps_done)
         try:

@@ -1,34 +1,26 @@
 """One group of workers under Ray Train, from its start until it ends, is stopped or breaks."""
 
-import gc
 import re
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
 from typing import Any
 from uuid import uuid4
 
 import ray
 from ray.train.v2._internal.callbacks import DatasetsCallback
 from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
-from ray.train.v2._internal.constants import get_env_vars_to_propagate
 from ray.train.v2._internal.exceptions import RayTrainError
 from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
+from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from ray.train.v2.api.exceptions import TrainingFailedError
-from ray.train.v2.torch.torch_trainer import TorchTrainer
 
-from occray.cluster.rendezvous import LoopbackTorchConfig
+from occray.cluster.rendezvous import ProcessGroupConfig
 from occray.cluster.resources import Allocation
 from occray.cluster.session import environment
 from occray.errors import OccrayError
 
-_CONTROLLER = {
-    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
-    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "1",
-    "RAY_WARN_BLOCKING_GET_INSIDE_ASYNC": "0",
-}
-_WORKER = {"OCCRAY_WORKER": "1"}
+_CONTROLLER = {"RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0", "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "1"}
 _PEER_GONE = re.compile(r"gloo|NCCL error|ncclRemoteError|Connection (closed|reset)|DistNetworkError", re.IGNORECASE)
 
 
@@ -40,21 +32,7 @@ class WorkerFailedError(Exception):
         self.details, self.lost = details, lost
 
 
-def preload_workers(count: int) -> None:
-    """Import in idle processes while the controller starts. Ray makes workers of those that have their variables."""
-
-    def preload() -> None:
-        gc.set_threshold(100_000)  # or collecting takes a fifth of the time
-        for module in ("occray.cluster.worker", "torch._dynamo"):  # PyTorch's optimisers import the compiler
-            import_module(module)
-
-    with environment(_CONTROLLER):
-        variables = get_env_vars_to_propagate() | _WORKER
-    for _ in range(count):
-        ray.remote(preload).options(num_cpus=0, runtime_env={"env_vars": variables}).remote()
-
-
-class _LeanTrainer(TorchTrainer):
+class _LeanTrainer(DataParallelTrainer):
     """Without the helper processes that we have no use for, each of which takes seconds to start."""
 
     controller: Any = None
@@ -86,11 +64,9 @@ class WorkerGroup:
         with tempfile.TemporaryDirectory(prefix="occray-") as scratch, environment(_CONTROLLER):
             self._trainer = trainer = _LeanTrainer(
                 self._function,
-                torch_config=LoopbackTorchConfig(),
+                backend_config=ProcessGroupConfig(),
                 scaling_config=self._scaling,
-                run_config=RunConfig(
-                    name, scratch, failure_config=never_retry, worker_runtime_env={"env_vars": _WORKER}
-                ),
+                run_config=RunConfig(name, scratch, failure_config=never_retry),  # type: ignore[arg-type]
             )
             try:
                 trainer.fit()

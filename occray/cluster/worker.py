@@ -17,6 +17,7 @@ from occray.data.store import MANIFEST
 from occray.errors import OccrayError
 from occray.evaluation.followed import FollowedSet
 from occray.evaluation.validation import Validation
+from occray.loading.feed import start_reader
 from occray.models.saved import MODEL_FILE
 from occray.objectives import build_objective
 from occray.registry import UserParts, user_parts
@@ -43,6 +44,7 @@ def check_paths(run: RunFolder, store: Location) -> None:
 
 
 def work(job: Job, steps_done: int, threads: int, parts: UserParts) -> None:
+    start_reader()
     user_parts.update(parts)
     context = ray.train.get_context()
     share = Share(context.get_world_rank(), context.get_world_size())

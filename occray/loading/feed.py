@@ -44,6 +44,12 @@ def start_helpers() -> None:
     get_or_create_autoscaling_coordinator()
 
 
+def start_reader() -> None:
+    """Have a process on this node ready for the first window."""
+    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+    ray.remote(lambda: StoreRows.__name__).options(num_cpus=0, label_selector=here).remote()
+
+
 def encoded_batches(store: Store, plan: EpochPlan, share: Share, steps: range) -> Generator[EncodedBatch, None, None]:
     length = max(1, WINDOW_BYTES // (len(plan.places(share)) * store.bytes_per_face))
     windows = (steps[first : first + length] for first in range(0, len(steps), length))

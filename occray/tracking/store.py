@@ -27,7 +27,7 @@ class TrackingStore:
     """The one at MLFLOW_TRACKING_URI, or else a database beside the folder, so that neighbours can be compared."""
 
     def __init__(self, folder: Location) -> None:
-        for name, value in (OFFLINE | _IMPATIENT).items():
+        for name, value in (OFFLINE | _IMPATIENT | {"MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true"}).items():
             os.environ.setdefault(name, value)
         given = os.environ.get("MLFLOW_TRACKING_URI")
         self.is_given = bool(given)

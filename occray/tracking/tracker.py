@@ -29,6 +29,7 @@ class Tracker:
         self.store, self._folder, self._identity, self._parent = TrackingStore(folder), folder, identity, parent
         self._params = {key: str(value) for key, value in params.items()}
         self._run: Any = None
+        self.trouble: str | None = None  # why the last try failed
         self._records: deque[dict[str, Any]] = deque()
         self._actions: deque[Action] = deque()
         self._logged_step, self._ending = 0, threading.Event()
@@ -72,7 +73,8 @@ class Tracker:
             time.sleep(RETRY_SECONDS)
         try:
             self._client.set_terminated(self._run.info.run_id, status)
-        except Exception:
+        except Exception as error:
+            self.trouble = self.trouble or _cause(error)
             return False
         return sent
 
@@ -87,9 +89,8 @@ class Tracker:
             if self.store.is_server and getattr(error, "get_http_status_code", lambda: 500)() >= 500:
                 print(f"MLflow at {self.store} does not answer. It gets everything once it does.")
                 return
-            cause = getattr(error, "error_code", type(error).__name__)  # its message may repeat a password
             raise OccrayError(
-                f"MLflow at {self.store} cannot be used ({cause}); "
+                f"MLflow at {self.store} cannot be used ({_cause(error)}); "
                 "check MLFLOW_TRACKING_URI and its credentials, or unset it to track to a local file."
             ) from None
 
@@ -110,8 +111,10 @@ class Tracker:
             while self._actions:
                 self._actions[0](self._client, self._run)
                 self._actions.popleft()
-        except Exception:
+        except Exception as error:
+            self.trouble = _cause(error)
             return False
+        self.trouble = None
         return True
 
     def _send_records(self) -> None:
@@ -151,3 +154,8 @@ class Tracker:
         params = [Param(key, value) for key, value in self._params.items() if key not in known]
         self._client.log_batch(run_id, params=params, tags=[RunTag(*tag) for tag in tags.items()])
         self._run = run
+
+
+def _cause(error: Exception) -> str:
+    """Not its message, which may repeat a password."""
+    return getattr(error, "error_code", type(error).__name__)

@@ -71,4 +71,4 @@ def ending(tracker: Tracker) -> Iterator[None]:
         raise
     finally:
         if not tracker.end(status):
-            print("MLflow does not have everything. Repeat the command when it is back, and it will get the rest.")
+            print(f"MLflow does not have everything ({tracker.trouble}). Repeat the command to send the rest.")

@@ -40,6 +40,8 @@ def test_a_submitted_job_trains_on_both_nodes_and_the_server_gets_all_but_faces(
     client, found = tracked(runs / "job", cluster.variables["MLFLOW_TRACKING_URI"])
     assert f"Model: {runs}/job/model.safetensors" in submitted
     assert f"/runs/{found.info.run_id}" in submitted
+    assert "MLflow does not have" not in submitted
+    assert found.outputs.model_outputs
     assert (found.info.status, found.data.params["recipe"]) == ("FINISHED", "oreo-bfl")
     assert found.data.metrics["loss"] == records(runs / "job")[-1]["loss"]
     assert (runs / "job/attention.png").exists()

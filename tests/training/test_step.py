@@ -85,7 +85,7 @@ def test_a_run_that_stays_non_finite_stops_without_a_checkpoint():
 
 @pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
 def test_a_resumed_run_equals_an_unbroken_one(optimizer, tmp_path):
-    settings = tiny(optimizer__name=optimizer, model__dropout=0.3, train__checkpoint_every=2)
+    settings = tiny(optimizer__name=optimizer, head__name="adaface", model__dropout=0.3, train__checkpoint_every=2)
     unbroken, checkpoints, records = new_step(settings), Checkpoints(locate(tmp_path)), []
     loop(
         settings,

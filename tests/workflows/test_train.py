@@ -8,7 +8,7 @@ from tests.helpers import records
 from tests.servers import tracked
 
 pytestmark = pytest.mark.usefixtures("ray_cluster")
-SETTINGS = {"train.workers": 3, "train.device": "cpu", "train.epochs": 4, "model.dropout": 0.1}
+SETTINGS = {"train.workers": 2, "train.device": "cpu", "train.epochs": 4, "model.dropout": 0.1}
 
 
 @pytest.fixture(scope="module")
