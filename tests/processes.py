@@ -23,11 +23,8 @@ SHARING_CORES = {"OMP_WAIT_POLICY": "PASSIVE", "RAY_worker_niceness": "0"}
 class Process(subprocess.Popen):
     def __init__(self, *command, **variables):
         self._mark, self._log = uuid.uuid4().hex, tempfile.TemporaryFile()  # noqa: SIM115
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
-        environment |= SHARING_CORES | {
-            "OCCRAY_TEST": self._mark,
-            "SPT_NOENV": "1",
-        }  # else a process title hides the mark
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")} | SHARING_CORES
+        environment |= {"OCCRAY_TEST": self._mark, "SPT_NOENV": "1"}  # else a process title hides the mark
         environment |= {"PATH": f"{BIN}:{os.environ['PATH']}"} | {name: str(v) for name, v in variables.items()}
         options = {"env": environment, "stdout": self._log, "stderr": self._log, "start_new_session": True}
         super().__init__(list(map(str, command)), cwd=ROOT, **options)
