@@ -7,7 +7,7 @@ setup: .venv/.installed
 
 .venv/.installed: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable '.[dev]'
 	-$(BIN)/python -c 'from occray.data.detector import Detector; Detector()' 2>/dev/null  # for --align and its tests
 	-command -v micromamba >/dev/null && micromamba create -qy -p .venv/s3 -c conda-forge minio-server  # for S3's tests
 	touch $@
