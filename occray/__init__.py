@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from occray.loading.occlusions import register_occlusion
     from occray.models.backbones import register_backbone
     from occray.models.heads import register_head
+    from occray.workflows.claims import claims
     from occray.workflows.demo import demo
     from occray.workflows.doctor import doctor
     from occray.workflows.evaluate import evaluate
@@ -45,6 +46,7 @@ __all__ = [
     "bench_scoring",
     "bench_step",
     "bench_train",
+    "claims",
     "demo",
     "doctor",
     "embed",
@@ -76,6 +78,7 @@ _MODULES = {
     "bench_scoring": "bench.scoring",
     "bench_step": "bench.step",
     "bench_train": "bench.train",
+    "claims": "workflows.claims",
     "demo": "workflows.demo",
     "doctor": "workflows.doctor",
     "embed": "workflows.recognize",

@@ -17,13 +17,13 @@ from occray.settings import Settings
 def resolve_settings(
     recipe: str | None = None,
     preset: str | None = None,
-    config: Path | None = None,
+    config: str | Path | None = None,
     overrides: Mapping[str, Any] | None = None,
     default_recipe: str = "bfl",
     default_preset: str = "paper",
 ) -> Settings:
     """Later sources win: the recipe at its preset, then the file, then `overrides`."""
-    from_file = read_config(config) if config else {}
+    from_file = read_config(Path(config)) if config else {}
     recipe = _agreed("recipe", recipe, from_file.pop("recipe", None)) or default_recipe
     preset = _agreed("preset", preset, from_file.pop("preset", None)) or default_preset
     return changed_settings(recipe_settings(recipe, preset), from_file, flatten(overrides or {}))

@@ -72,6 +72,11 @@ def bfl(preset: Settings) -> Settings:
     return replace(hybrid(preset), bfl=BflSettings())
 
 
+def robust(preset: Settings) -> Settings:
+    """Ours: random shapes on some of the faces. With no copies to pay for, BFL's compute gives twice the epochs."""
+    return replace(baseline(preset), occlusion=OcclusionSettings("shapes", share=0.6))
+
+
 def oreo(preset: Settings) -> Settings:
     """OREO as published: balanced pairs, attention, and softmax, attribute and triplet losses."""
     if preset.preset == "arcface":  # it is chosen for its head; the triplet loss needs the whole batch at once
@@ -115,6 +120,7 @@ RECIPES: dict[str, Callable[[Settings], Settings]] = {
     "bfl": bfl,
     "oreo": oreo,
     "oreo-bfl": oreo_bfl,
+    "robust": robust,
     "attributes": attributes,
 }
 

@@ -13,6 +13,13 @@ def setting(default: Any, description: str, **bounds: float) -> Any:
     return field(default=default, metadata={"description": description, **bounds})
 
 
+def _make_absolute(section: object, *names: str) -> None:
+    """Ray's processes have working directories of their own."""
+    for name in names:
+        if (place := getattr(section, name)) and ":/" not in place:
+            object.__setattr__(section, name, str(Path(place).expanduser().absolute()))
+
+
 @dataclass(frozen=True)
 class ModelSettings:
     backbone: str = setting("lightcnn9", "the network, or timm:NAME")
@@ -52,12 +59,25 @@ class AugmentSettings:
 
 @dataclass(frozen=True)
 class OcclusionSettings:
-    name: str = setting("units", "units, or an occlusion of your own")
+    name: str = setting("units", "units, shapes, or an occlusion of your own")
+    share: float | None = setting(None, "occlude this share of the faces; null adds a copy of each", gt=0, le=1)
     sizes: tuple[int, ...] = setting((40, 20, 10), "sides of the units on a 128 px face")
     counts: tuple[int, ...] = setting((4, 8, 32), "units of each size")
     delta: int = setting(20, "δ: s.d. of a unit's noise, and its mean's distance from black and white", ge=0, le=127)
+    area: tuple[float, float] = setting((0.07, 0.42), "least and most area of a shape, as a share of the face's")
+    cutouts: str | None = setting(None, "a folder or zip of your own RGBA cut-outs, to use beside the shapes")
+    cutout_share: float = setting(0.5, "share of the occluders that are your cut-outs", gt=0, le=1)
 
     def __post_init__(self) -> None:
+        _make_absolute(self, "cutouts")
+        unused = {"units": ("area", "cutouts", "cutout_share"), "shapes": ("sizes", "counts", "delta")}
+        for name in unused.get(self.name, ()):
+            if getattr(self, name) != getattr(OcclusionSettings, name):
+                raise OccrayError(f"{self.name} do not use occlusion.{name}; drop it, or change --occlusion.name.")
+        if not self.cutouts and self.cutout_share != OcclusionSettings.cutout_share:
+            raise OccrayError("occlusion.cutout_share is set, but there are no cut-outs; add --occlusion.cutouts.")
+        if not 0 < self.area[0] <= self.area[1] <= 1:
+            raise OccrayError(f"occlusion.area is {list(self.area)}; give a rising range within (0, 1].")
         if len(self.sizes) != len(self.counts):
             raise OccrayError("occlusion.sizes and occlusion.counts differ in length; give one count for each size.")
         if not all(1 <= size <= UNIT_REFERENCE_SIZE for size in self.sizes):
@@ -149,9 +169,7 @@ class ValidationSettings:
         return any((self.test_images, self.test_pairs, self.test_occluders, self.test_protocol))
 
     def __post_init__(self) -> None:
-        for name in ("test_images", "test_pairs", "test_occluders"):
-            if (place := getattr(self, name)) and ":/" not in place:  # workers have a working directory of their own
-                object.__setattr__(self, name, str(Path(place).expanduser().absolute()))
+        _make_absolute(self, "test_images", "test_pairs", "test_occluders")
         if min(self.weights) < 0 or not sum(self.weights):
             raise OccrayError(f"validation.weights is {list(self.weights)}; give three of 0 or more, not all 0.")
 
@@ -185,6 +203,8 @@ class Settings:
     def __post_init__(self) -> None:
         if self.oreo_bfl and not self.paired:
             raise OccrayError("oreo-bfl needs OBS's pairs; leave oreo.balanced_sampling on, or use --recipe bfl.")
+        if self.bfl and self.occlusion and self.occlusion.share:
+            raise OccrayError("BFL's guidance sets the share of occluded faces itself; drop --occlusion.share.")
         if self.oreo and self.oreo.triplet and self.train.faces_per_pass:
             raise OccrayError("accumulating would narrow the triplet loss's mining; set --train.faces_per_pass null.")
         if self.paired and self.train.batch_size % 2:
@@ -193,6 +213,20 @@ class Settings:
     @property
     def paired(self) -> bool:
         return bool(self.oreo and self.oreo.balanced_sampling)
+
+    @property
+    def group_size(self) -> int:
+        """Faces of a batch that stay together."""
+        return 2 if self.paired else 1
+
+    @property
+    def adds_copies(self) -> bool:
+        """Whether each face comes with an occluded copy. Otherwise any occlusion is in place."""
+        return bool(self.occlusion and not self.occlusion.share and not self.paired)
+
+    @property
+    def images_per_face(self) -> int:
+        return 2 if self.adds_copies else 1
 
     @property
     def uses_attributes(self) -> bool:

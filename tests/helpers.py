@@ -68,19 +68,19 @@ def records(run):
     return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
 
 
-def through_graph(settings, encoded, device=CPU, seed=0):
+def through_graph(settings, encoded, device=CPU, seed=0, **facts):
     """One batch through the DALI graph, without Ray."""
     from occray.loading.graph import FaceGraph
 
     graph = FaceGraph(settings, stored_size=112)
-    (batch,) = graph.batches(iter([graph_inputs(graph, encoded, seed)]), device, threads=1)
+    (batch,) = graph.batches(iter([graph_inputs(graph, encoded, seed, **facts)]), device, threads=1)
     return batch
 
 
-def graph_inputs(graph, encoded, seed=0):
+def graph_inputs(graph, encoded, seed=0, **facts):
     uniform = np.random.default_rng(seed).integers(2**16, size=(len(encoded), graph.draws_per_face)) / 2**16
     faces = [np.frombuffer(face, np.uint8) for face in encoded]
-    return graph.inputs(faces, uniform.astype(np.float32), labels=np.arange(len(encoded)))
+    return graph.inputs(faces, uniform.astype(np.float32), labels=np.arange(len(encoded)), **facts)
 
 
 def step_gradients(objective, batch, places, device=CPU, **overrides):

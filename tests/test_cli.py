@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from occray.cli import main
-from occray.cli.train import _overrides
+from occray.cli.train import parse_overrides
 
 
 def test_help_imports_nothing_heavy():
@@ -18,7 +18,7 @@ def test_help_imports_nothing_heavy():
 
 @pytest.mark.parametrize("words", [["[0.8,1]"], ["0.8,1"], ["0.8", "1"], ["[0.8,", "1]"]])
 def test_lists_are_read_however_they_are_typed(words):
-    assert _overrides(["--seed=2", "--augment.crop", *words]) == {"seed": 2, "augment.crop": [0.8, 1]}
+    assert parse_overrides(["--seed=2", "--augment.crop", *words]) == {"seed": 2, "augment.crop": [0.8, 1]}
 
 
 @pytest.mark.parametrize(
@@ -41,6 +41,16 @@ def test_lists_are_read_however_they_are_typed(words):
         ("train --data {store} --out {tmp}/r --init.pretrained true", "only timm backbones"),
         ("train --data {store} --out {tmp}/r --init.weights {tmp}/none.pt", "does not exist"),
         ("train --data {store} --out {tmp}/r --plugin {tmp}/none.py", "not a Python file"),
+        ("train --data {store} --out {tmp}/r --occlusion.cutouts {tmp}", "units do not use occlusion.cutouts"),
+        ("train --data {store} --out {tmp}/r --occlusion.share 0.5", "drop --occlusion.share"),
+        ("train --data {store} --out {tmp}/r --recipe robust --occlusion.delta 5", "shapes do not use"),
+        ("train --data {store} --out {tmp}/r --recipe robust --occlusion.area 0.5,0.1", "rising range"),
+        ("train --data {store} --out {tmp}/r --recipe robust --occlusion.cutouts {tmp}/none", "does not exist"),
+        ("train --data {store} --out {tmp}/r --recipe robust --occlusion.cutouts {tmp}", "holds no occluders"),
+        ("claims --data {store} --out {tmp}/c --preset tiny", "add --only bfl"),
+        ("claims --data {store} --out {tmp}/c --only blf", "did you mean 'bfl'"),
+        ("claims --data {store} --out {tmp}/c --seeds 0", "--seeds"),
+        ("claims --data {store} --out {tmp}/c --preset tiny --only bfl --images {tmp}/none", "does not exist"),
         ("train --out {tmp}/r", "--data"),
         ("prepare {tmp}/none {tmp}/s", "does not exist"),
         ("prepare {tmp} {tmp}/s", "holds no images"),

@@ -19,7 +19,6 @@ from occray.config import changed_settings, resolve_settings
 from occray.data.cache import open_store
 from occray.errors import OccrayError
 from occray.loading.feed import encoded_batches
-from occray.loading.graph import FaceGraph
 from occray.loading.loader import Loader, plan_loader
 from occray.models.networks import build_network, network_kind
 from occray.settings import Settings
@@ -62,7 +61,7 @@ def bench_scale(
     check_seconds(seconds)
     if min(network_gbps, cores_per_gpu, 1 if gpu_rate is None else gpu_rate) <= 0:
         raise OccrayError("give a GPU rate, a network speed and cores above 0.")
-    settings = resolve_settings(recipe, preset, Path(config) if config else None, overrides, default_preset="arcface")
+    settings = resolve_settings(recipe, preset, config, overrides, default_preset="arcface")
     settings = changed_settings(settings, {"train.batch_size": FACES_PER_GPU, "validation.identities": 0})
     loader = plan_loader(settings, open_store(data))
     classes, stages = loader.plan.split.classes, _stage_costs(loader, seconds)
@@ -70,8 +69,8 @@ def bench_scale(
 
     sharded = bool(settings.head and settings.head.sample_rate)
     weights = sum(each.numel() for each in build_network(settings.model, network_kind(settings)).parameters())
-    row_bytes, copies = 4 * settings.model.embedding_size, 2 if settings.occlusion and not settings.paired else 1
-    gathered_rows = FACES_PER_GPU * (sharded * copies + bool(settings.oreo and settings.oreo.triplet) / 2)
+    row_bytes, images = 4 * settings.model.embedding_size, settings.images_per_face
+    gathered_rows = FACES_PER_GPU * (sharded * images + bool(settings.oreo and settings.oreo.triplet) / 2)
     step = Costs(
         FACES_PER_GPU / gpu_rate,
         FACES_PER_GPU * sum(stage["cpu_us_per_face"] for stage in stages.values()) / 1e6,
@@ -107,10 +106,10 @@ def project(step: Costs, gpus: int, network_gbps: float, cores_per_gpu: float) -
 
 
 def _stage_costs(loader: Loader, seconds: float) -> dict[str, dict[str, float]]:
-    graph, plan = FaceGraph(loader.settings, loader.store.manifest.image_size), loader.plan
+    graph, plan = loader.graph, loader.plan
     with ray_session(private=True), closing(encoded_batches(loader.store, plan, ALONE, range(ENDLESS))) as feed:
         faces, choice = next(feed)
-        planned = (loader.inputs(graph, step, ALONE, faces, choice) for step in count())
+        planned = (loader.inputs(step, ALONE, faces, choice) for step in count())
         decoded = graph.batches(cycle([next(planned)]), torch.device("cpu"), threads=1)
         stages = {
             "plan": Contestant(planned),

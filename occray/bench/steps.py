@@ -32,7 +32,7 @@ def tuned_step(settings: Settings, classes: int, hardware: Hardware, compiled: b
 
 def usual_step(settings: Settings, classes: int, hardware: Hardware, dtype: torch.dtype) -> Callable[[], object]:
     batch = _random_batch(settings, classes).to(hardware.device)
-    planar = batch._replace(clean=as_batch_faces(batch.clean.permute(0, 3, 1, 2).contiguous()))
+    planar = batch._replace(faces=as_batch_faces(batch.faces.permute(0, 3, 1, 2).contiguous()))
     return partial(UsualStep(settings, classes, hardware, dtype), planar)
 
 
@@ -73,9 +73,9 @@ def _random_batch(settings: Settings, classes: int) -> Batch:
     faces, size = settings.train.batch_size, settings.model.image_size
     clean, occluded = (torch.randint(256, (faces, size, size, 3), dtype=torch.uint8) for _ in range(2))
     return Batch(
-        torch.randint(classes, (faces,))[torch.arange(faces) // (2 if settings.paired else 1)],
+        torch.randint(classes, (faces,))[torch.arange(faces) // settings.group_size],
         clean,
-        occluded if settings.occlusion else None,
+        occluded if settings.adds_copies else None,
         torch.randint(2, (faces, len(OCCLUDING)), dtype=torch.int8) if settings.uses_attributes else None,
         torch.randint(2, (faces,), dtype=torch.uint8) if settings.oreo_bfl else None,
     )

@@ -41,7 +41,7 @@ def bench_train(
     BFL and `hybrid` also get "plain script", whose `whole_seconds` is extrapolated from its start and its rate.
     """
     check_seconds(seconds)
-    settings = resolve_settings(recipe, preset, Path(config) if config else None, overrides, default_preset="small")
+    settings = resolve_settings(recipe, preset, config, overrides, default_preset="small")
     settings, hardware = changed_settings(settings, {"train.workers": 1}), whole_machine(settings.train.device)
     with tempfile.TemporaryDirectory(prefix="occray-bench-") as scratch:
         job = plan_job(settings, data, out or Path(scratch, "run"))
@@ -54,7 +54,8 @@ def bench_train(
     ways: dict[str, Callable[[], Step]] = {
         "bare step": partial(tuned_step, settings, classes, hardware, job.is_compiled_on(hardware, workers=1))
     }
-    if settings.occlusion and not settings.oreo and settings.head and not settings.head.sample_rate:
+    has_units = settings.adds_copies and settings.occlusion and settings.occlusion.name == "units"
+    if has_units and settings.head and not settings.head.sample_rate:
         ways["plain script"] = partial(_plain_step, settings, store, hardware)
     for name, timed in take_turns(ways, seconds).items():
         results[name] = {"faces_per_second": settings.train.batch_size * timed["steps_per_second"]}

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 from occray import __version__
 from occray.cli import (
     bench,
+    claims,
     demo,
     doctor,
     embed,
@@ -36,6 +37,7 @@ COMMANDS = {
     "label": label,
     "train": train,
     "tune": tune,
+    "claims": claims,
     "eval": evaluate,
     "report": report,
     "export": export,

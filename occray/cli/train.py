@@ -14,12 +14,19 @@ from occray.settings import Settings
 
 def add_arguments(parser: ArgumentParser, out: str = "RUN", default_recipe: str = "bfl") -> None:
     add_settings_arguments(parser, default_recipe)
+    add_out_argument(parser, out)
+
+
+def add_out_argument(parser: ArgumentParser, out: str) -> None:
     parser.add_argument("--out", required=True, metavar=out, help="a folder or s3://…; repeat the command to resume")
 
 
-def add_settings_arguments(parser: ArgumentParser, default_recipe: str = "bfl", default_preset: str = "paper") -> None:
-    recipes = f"{', '.join(RECIPES)} (default: {default_recipe}, or a job script's own)"
-    parser.add_argument("--recipe", metavar="NAME", help=recipes)
+def add_settings_arguments(
+    parser: ArgumentParser, default_recipe: str | None = "bfl", default_preset: str = "paper"
+) -> None:
+    if default_recipe:
+        recipes = f"{', '.join(RECIPES)} (default: {default_recipe}, or a job script's own)"
+        parser.add_argument("--recipe", metavar="NAME", help=recipes)
     parser.add_argument("--preset", metavar="NAME", help=f"{', '.join(PRESETS)} (default: {default_preset})")
     parser.add_argument("--data", required=True, metavar="STORE", help="made by `occray prepare`; a folder or s3://…")
     parser.add_argument("--config", type=Path, metavar="FILE", help="YAML that changes the recipe's settings")
@@ -34,7 +41,7 @@ def run(arguments: Namespace) -> None:
 def chosen_settings(arguments: Namespace) -> dict[str, Any]:
     from occray.config import resolve_settings  # quick to import, so a typing error is reported at once
 
-    overrides = _overrides(arguments.settings)
+    overrides = parse_overrides(arguments.settings)
     settings = resolve_settings(
         arguments.recipe,
         arguments.preset,
@@ -46,7 +53,7 @@ def chosen_settings(arguments: Namespace) -> dict[str, Any]:
     return {"recipe": settings.recipe, "preset": settings.preset, "config": arguments.config, "overrides": overrides}
 
 
-def _overrides(words: list[str]) -> dict[str, Any]:
+def parse_overrides(words: list[str]) -> dict[str, Any]:
     from occray.config import parse_value
 
     texts: dict[str, list[str]] = {}

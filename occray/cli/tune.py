@@ -12,6 +12,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--trials", type=int, default=16, metavar="N", help="in all; raise it to go on (default: 16)")
     about = "YAML of what to search (default: λ, the triplet margin and the occlusion's sizes and counts)"
     parser.add_argument("--space", type=Path, metavar="FILE", help=about)
+    add_concurrent_option(parser)
+
+
+def add_concurrent_option(parser: ArgumentParser) -> None:
     parser.add_argument("--concurrent", type=int, metavar="N", help="trials at once (default: as many as fit)")
 
 

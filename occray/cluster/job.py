@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from occray.data.cache import open_store
 from occray.evaluation.followed import FollowedSet
-from occray.loading.graph import FaceGraph
 from occray.loading.loader import Loader, plan_loader
 from occray.models.initial import Weights, initial_weights
 from occray.objectives import check_objective
@@ -42,7 +41,6 @@ def plan_job(settings: Settings, data: Place, out: Place) -> Job:
     run, store = RunFolder(locate_output(out)), open_store(data, settings.loader.cache)
     store.check_whole()
     loader = plan_loader(settings, store)
-    FaceGraph(settings, store.manifest.image_size)  # refuses an unknown occlusion
     check_objective(settings)
     if settings.validation.follows_test_set:
         FollowedSet(settings, store, loader.plan.split)

@@ -7,8 +7,7 @@ from typing import Any
 import ray
 
 from occray.errors import OccrayError
-
-NODE_ID = "ray.io/node-id"
+from occray.loading.feed import NODE_ID
 
 
 def alive() -> list[dict[str, Any]]:

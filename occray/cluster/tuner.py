@@ -12,13 +12,13 @@ from ray import tune
 from ray.tune.search import Searcher
 
 from occray.cluster.interrupts import stopping_gently
-from occray.cluster.nodes import NODE_ID
 from occray.cluster.plugins import portable_user_parts
 from occray.cluster.polling import repeating
 from occray.cluster.resources import share_out
 from occray.cluster.search import Proposals, Pruner
 from occray.cluster.session import environment
 from occray.cluster.trial import TrialOrder, run_trial
+from occray.loading.feed import NODE_ID
 from occray.settings import TrainSettings
 from occray.storage.location import Location
 from occray.sweeps.folder import SweepFolder, Trial
@@ -33,7 +33,7 @@ def run_trials(
     sweep: SweepFolder, data: Location, trials: int, concurrent: int | None, began: Listener, ended: Listener
 ) -> None:
     """Until `trials` have ended. Tune's own files are scratch: `sweep` has all that resuming needs."""
-    left = max(trials, len(sweep.trials)) - sum(trial.is_done for trial in sweep.trials)
+    left = sweep.left_of(trials)
     train, concurrent = share_out(sweep.settings.train, concurrent, left)
     print(f"Trials to run: {left}, {concurrent} at a time.")
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
@@ -84,7 +84,9 @@ class _Director(Searcher):
         trial.status, trial.error, trial.validations = "unfinished", None, []
         self._sweep.save()
         self._began(trial)
-        base, out = replace(self._sweep.settings, train=self._train), self._sweep.run(trial).location
+        base, out = self._sweep.base(trial), self._sweep.run(trial).location
+        resources = replace(base.train, workers=self._train.workers, cpus_per_worker=self._train.cpus_per_worker)
+        base = replace(base, train=resources)
         stop_file = self._scratch / trial.name
         return {"order": TrialOrder(base, trial.values, self._data, out, self._sweep.identity(trial), stop_file)}
 
@@ -93,8 +95,8 @@ class _Director(Searcher):
         if trial.status == "unfinished" and "failure" in result:
             trial.status, trial.error = "failed", result["failure"]
         elif trial.status == "unfinished" and "score" in result:
-            trial.validations.append({name: result[name] for name in ("progress", *FIGURES)})
-            if result["progress"] < 100 and self._pruner.stops(trial, trial.validations[-1]):
+            trial.validations.append(validation := {name: result[name] for name in ("progress", *FIGURES)})
+            if self._sweep.stops_early and result["progress"] < 100 and self._pruner.stops(trial, validation):
                 trial.status = "stopped"
                 (self._scratch / trial.name).touch()
 

@@ -26,6 +26,7 @@ from occray.run_folder.records import SCORE
 from occray.run_folder.writer import RunWriter
 from occray.share import Share
 from occray.storage.location import Location
+from occray.sweeps.ranking import VIEWS
 from occray.training.hardware import Hardware
 from occray.training.loop import Outputs, run_loop
 from occray.training.snapshot import restore, take_snapshots
@@ -96,7 +97,7 @@ def _validator(job: Job, update: TrainStep) -> Callable[[], dict[str, float]]:
     def validate() -> dict[str, float]:
         figures = validation(update.objective.network) if validation else {}
         if figures and settings.head:
-            accuracies = [figures[f"validation/{view}/accuracy"] for view in ("N-N", "N-O", "O-O")]
+            accuracies = [figures[f"validation/{view}/accuracy"] for view in VIEWS]
             figures[SCORE] = fmean(accuracies, settings.validation.weights)
         elif figures:
             figures[SCORE] = fmean(figures.values())  # the attributes' AUCs

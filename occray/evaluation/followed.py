@@ -16,23 +16,31 @@ from occray.models.embedding import embed
 from occray.settings import Settings
 
 
+def open_test_pairs(request: Request, store: Store, split: Split) -> Verification:
+    """For models that are yet to be trained on `split`, so every mistake in the set shows now."""
+
+    def unseen_rows(given: Store) -> np.ndarray:
+        trained_on = given.manifest.fingerprint == store.manifest.fingerprint
+        return split.held_rows if trained_on else np.arange(given.manifest.images)
+
+    protocol, _ = open_protocol(request, unseen_rows)
+    if not (isinstance(protocol, Verification) and protocol.pairs.has_both_kinds):
+        raise OccrayError("this needs pairs, both matches and mismatches; use `occray eval` for other sets.")
+    for key in protocol.faces.keys:
+        protocol.faces.load(key)
+    return protocol
+
+
 class FollowedSet:
     def __init__(self, settings: Settings, store: Store, split: Split) -> None:
-        def unseen_rows(given: Store) -> np.ndarray:
-            trained_on = given.manifest.fingerprint == store.manifest.fingerprint
-            return split.held_rows if trained_on else np.arange(given.manifest.images)
-
         asked, self._image_size = settings.validation, settings.model.image_size
         request = Request(asked.test_images, asked.test_protocol, asked.test_pairs, asked.test_occluders)
         try:
-            protocol, _ = open_protocol(request, unseen_rows)
-            if not (settings.head and isinstance(protocol, Verification) and protocol.pairs.has_both_kinds):
-                raise OccrayError("only a face model can follow it, on matches and mismatches; use `occray eval`.")
-            for key in protocol.faces.keys:  # an unusable image shows now, and not after an epoch
-                protocol.faces.load(key)
+            if not settings.head:
+                raise OccrayError("only a face model can follow it; leave it out.")
+            self._protocol = open_test_pairs(request, store, split)
         except OccrayError as error:
             raise OccrayError(f"the test set of --validation.test_*: {error}") from None
-        self._protocol = protocol
 
     def __call__(self, network: nn.Module) -> dict[str, float]:
         results = self._protocol.score(partial(embed_in_turn, partial(embed, network), self._image_size)).figures

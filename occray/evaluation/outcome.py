@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from occray.evaluation.significance import mcnemar
+from occray.evaluation.significance import mcnemar, paired
 
 TOO_FEW = "too few"
+COMPARISON_HEADER = ["Δ points (95%)", "p"]
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,16 @@ class Outcome:
     figures: dict[str, Any] = field(default_factory=dict)
     tables: list[Table] = field(default_factory=list)
     hits: dict[str, np.ndarray] = field(default_factory=dict)  # by a row's label: which of its cases were got right
+    drops: dict[str, list[np.ndarray]] = field(default_factory=dict)  # a mean over groups of cases; lower is better
     rocs: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
     cmcs: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by panel and kind of probe
 
     def against(self, other: "Outcome") -> dict[str, dict[str, Any]]:
-        """McNemar's test for each row."""
-        return {label: mcnemar(hits, other.hits[label]) for label, hits in self.hits.items()}
+        """A paired test for each row."""
+        tests = {label: mcnemar(hits, other.hits[label]) for label, hits in self.hits.items()}
+        for label, groups in self.drops.items():
+            tests[label] = paired([*map(np.subtract, groups, other.drops[label])]) | {"lower_is_better": True}
+        return tests
 
 
 def percent(share: float | None, spread: float | None = None, digits: int = 2) -> str:
@@ -47,8 +52,12 @@ def percent_within(share: float, interval: list[float]) -> str:
     return f"{100 * share:.1f} ({100 * interval[0]:.0f}–{100 * interval[1]:.0f})"
 
 
+def points_within(test: dict[str, Any]) -> str:
+    return "{:+.2f} ({:+.1f} to {:+.1f})".format(*(100 * each for each in (test["difference"], *test["interval"])))
+
+
 def comparison_cells(test: dict[str, Any]) -> list[str]:
-    return [f"{100 * test['difference']:+.2f}", "< 0.001" if test["p"] < 0.001 else f"{test['p']:.3f}"]
+    return [points_within(test), "< 0.001" if test["p"] < 0.001 else f"{test['p']:.3f}"]
 
 
 def printable(text: str) -> str:

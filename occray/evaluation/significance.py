@@ -1,6 +1,6 @@
 """How far a share can be trusted, and whether one model's differs from another's."""
 
-from math import sqrt
+from math import erfc, sqrt
 from typing import Any
 
 import numpy as np
@@ -21,4 +21,16 @@ def mcnemar(hits: np.ndarray, others: np.ndarray) -> dict[str, Any]:
 
     wins, losses = int((hits & ~others).sum()), int((others & ~hits).sum())
     p = min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5)))
-    return {"difference": (wins - losses) / len(hits), "wins": wins, "losses": losses, "p": p}
+    return paired([hits.astype(int) - others]) | {"wins": wins, "losses": losses, "p": p}
+
+
+def paired(groups: list[np.ndarray]) -> dict[str, Any]:
+    """The mean of the groups' mean differences, with its 95% interval and p by the normal approximation."""
+    mean, error = float(np.mean([each.mean() for each in groups])), standard_error(groups)
+    p = erfc(abs(mean) / error / sqrt(2)) if error else float(mean == 0)
+    return {"difference": mean, "interval": [mean - Z * error, mean + Z * error], "p": p}
+
+
+def standard_error(groups: list[np.ndarray]) -> float:
+    """Of the mean of the groups' means."""
+    return sqrt(sum(each.var() / len(each) for each in groups)) / len(groups)

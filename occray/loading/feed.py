@@ -21,6 +21,7 @@ from occray.data.store import Store
 from occray.loading.plan import Choice, EpochPlan
 from occray.share import Share
 
+NODE_ID = "ray.io/node-id"
 WINDOW_BYTES = 128 * 2**20  # large enough that the cost of starting a dataset vanishes
 
 EncodedBatch = tuple[list[np.ndarray], Choice]  # the faces' bytes, as views of Ray's memory, and which they are
@@ -46,7 +47,7 @@ def start_helpers() -> None:
 
 def start_reader() -> None:
     """Have a process on this node ready for the first window."""
-    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+    here = {NODE_ID: ray.get_runtime_context().get_node_id()}
     ray.remote(lambda: StoreRows.__name__).options(num_cpus=0, label_selector=here).remote()
 
 
@@ -72,7 +73,7 @@ def _read_on(node: str, store: Store, rows: np.ndarray) -> pa.LargeBinaryArray:
         StoreRows(store, rows),
         override_num_blocks=1,
         num_cpus=0,  # training workers may hold every CPU, and a read that asked for one would wait for ever
-        label_selector={"ray.io/node-id": node},
+        label_selector={NODE_ID: node},
     )
     dataset.context.target_max_block_size = None
     dataset.context.enable_progress_bars = False

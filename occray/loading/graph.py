@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from nvidia.dali import Pipeline, fn
+from nvidia.dali import Pipeline, fn, pipeline_def
+from nvidia.dali.pipeline import do_not_convert
 from nvidia.dali.tensors import TensorListCPU
 
 from occray.loading import resampling
@@ -29,13 +30,18 @@ class FaceGraph:
         self.occlusion: Occlusion | None = None
         if settings.occlusion:
             self.occlusion = OCCLUSIONS[settings.occlusion.name](settings.occlusion, self.size, settings.seed)
-        self.draws_per_face = GEOMETRY_DRAWS + (self.occlusion.draws_per_face if self.occlusion else 0)
+        self.share = settings.occlusion.share if settings.occlusion else None
+        self.adds_copies, self.in_place = settings.adds_copies, bool(self.occlusion) and not settings.adds_copies
+        self._occlusion_draws = slice(GEOMETRY_DRAWS, GEOMETRY_DRAWS + getattr(self.occlusion, "draws_per_face", 0))
+        self.draws_per_face = self._occlusion_draws.stop + bool(self.share)
 
     def inputs(self, encoded: list[np.ndarray], uniform: np.ndarray, **facts: np.ndarray) -> Inputs:
         """Turn each face's uniform draws into the operators' arguments. `facts` pass through into the Batch."""
         faces = TensorListCPU(encoded)  # given a plain list, DALI would inspect each face in Python
-        arguments = self.occlusion.arguments(uniform[:, GEOMETRY_DRAWS:]) if self.occlusion else {}
+        arguments = self.occlusion.arguments(uniform[:, self._occlusion_draws]) if self.occlusion else {}
         occlusion = {_OCCLUSION + name: np.ascontiguousarray(values) for name, values in arguments.items()}
+        if self.in_place:
+            occlusion["chosen"] = uniform[:, -1] < self.share if self.share else facts["with_units"]
         return {"encoded": faces, **facts, **self._geometry(uniform[:, :GEOMETRY_DRAWS]), **occlusion}
 
     def batches(self, feed: Iterator[Inputs], device: torch.device, threads: int) -> Iterator[Batch]:
@@ -50,18 +56,31 @@ class FaceGraph:
         """The pipeline, and the fields of a Batch that its outputs are."""
         on_gpu = device.type == "cuda"
         first = next(feed)
-        values = (list(inputs.values()) for inputs in chain([first], feed))
-        pipeline = Pipeline(len(first["labels"]), threads, device_id=device.index if on_gpu else None)
-        with pipeline:
-            fed = dict(zip(first, fn.external_source(values, num_outputs=len(first)), strict=True))
-            outputs = {name: fed[name].gpu() if on_gpu else fed[name] for name in Batch._fields if name in fed}
-            outputs["clean"] = self._clean(fed, on_gpu)
-            if self.occlusion:
-                arguments = {key.removeprefix(_OCCLUSION): fed[key] for key in fed if key.startswith(_OCCLUSION)}
-                outputs["occluded"] = self.occlusion.occlude(outputs["clean"], arguments)
-            pipeline.set_outputs(*outputs.values())
-        return pipeline, list(outputs)
+        facts = [name for name in Batch._fields if name in first]
 
+        @pipeline_def(enable_conditionals=self.in_place)
+        def graph() -> tuple:
+            fed = _sources(list(first), chain([first], feed))
+            passed = [fed[name].gpu() if on_gpu else fed[name] for name in facts]
+            return *passed, *self._views(fed, self._clean(fed, on_gpu))
+
+        device_id = device.index if on_gpu else None
+        pipeline = graph(batch_size=len(first["labels"]), num_threads=threads, device_id=device_id)
+        return pipeline, [*facts, "faces", "occluded"] if self.adds_copies else [*facts, "faces"]
+
+    def _views(self, fed: Inputs, faces: Any) -> list[Any]:
+        if self.in_place:  # noqa: SIM102  # Python decides this, and DALI the next for each face
+            if fed["chosen"]:
+                faces = self._occluded(fed, faces)
+        return [faces, self._occluded(fed, faces)] if self.adds_copies else [faces]
+
+    @do_not_convert
+    def _occluded(self, fed: Inputs, faces: Any) -> Any:
+        assert self.occlusion
+        arguments = {key.removeprefix(_OCCLUSION): fed[key] for key in fed if key.startswith(_OCCLUSION)}
+        return self.occlusion.occlude(faces, arguments)
+
+    @do_not_convert
     def _clean(self, fed: Inputs, on_gpu: bool) -> Any:
         # `prepare` has turned every face upright, and looking for EXIF tags is not free.
         faces = fn.decoders.image(fed["encoded"], device="mixed" if on_gpu else "cpu", adjust_orientation=False)
@@ -79,3 +98,9 @@ class FaceGraph:
         end = start + side
         start[flip, 1], end[flip, 1] = end[flip, 1], start[flip, 1]  # a region that runs backwards mirrors for free
         return {"region": np.concatenate([start, end], axis=1)}
+
+
+@do_not_convert
+def _sources(names: list[str], feed: Iterator[Inputs]) -> Inputs:
+    values = (list(inputs.values()) for inputs in feed)
+    return dict(zip(names, fn.external_source(values, num_outputs=len(names)), strict=True))

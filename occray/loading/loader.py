@@ -30,30 +30,31 @@ class Loader:
     settings: Settings
     store: Store
     plan: EpochPlan
+    graph: FaceGraph
     attributes: np.ndarray | None  # (images, 5), where the recipe uses them
 
     def batches(self, share: Share, steps: range, device: torch.device, threads: int) -> Generator[Batch, None, None]:
-        graph = FaceGraph(self.settings, self.store.manifest.image_size)
         graph_device = torch.device("cpu") if self.settings.loader.on_cpu else device
         if device.type == "cpu":
             threads = 1  # outruns any model on a CPU, and more would cost a sixth more CPU time
         with closing(encoded_batches(self.store, self.plan, share, steps)) as encoded:  # ends Ray Data's thread
-            feed = (self.inputs(graph, step, share, *each) for step, each in zip(steps, encoded, strict=True))
-            batches = graph.batches(feed, graph_device, threads)
+            feed = (self.inputs(step, share, *each) for step, each in zip(steps, encoded, strict=True))
+            batches = self.graph.batches(feed, graph_device, threads)
             yield from batches if graph_device == device else _copied_to(device, batches)
 
     def data_facts(self) -> dict[str, str | None]:
         """What a resumed command must find unchanged, and where the store was."""
         labels = None if self.attributes is None else hashlib.sha256(self.attributes.tobytes()).hexdigest()
-        return {"store": str(origin_of(self.store)), "data": self.store.manifest.fingerprint, "attributes": labels}
+        faces = {"store": str(origin_of(self.store)), "data": self.store.manifest.fingerprint}
+        return faces | {"attributes": labels, "cutouts": getattr(self.graph.occlusion, "fingerprint", None)}
 
-    def inputs(self, graph: FaceGraph, step: int, share: Share, faces: list[np.ndarray], choice: Choice) -> Inputs:
+    def inputs(self, step: int, share: Share, faces: list[np.ndarray], choice: Choice) -> Inputs:
         facts = {"labels": self.plan.split.labels(self.store.identity[choice.rows])}
         if self.attributes is not None:
             facts["attributes"] = self.attributes[choice.rows]
         if self.settings.oreo_bfl:
             facts["with_units"] = choice.with_units.view(np.uint8)
-        return graph.inputs(faces, self.plan.uniform(step, share, graph.draws_per_face), **facts)
+        return self.graph.inputs(faces, self.plan.uniform(step, share, self.graph.draws_per_face), **facts)
 
 
 def _copied_to(gpu: torch.device, batches: Iterator[Batch]) -> Iterator[Batch]:
@@ -75,7 +76,7 @@ def plan_loader(settings: Settings, store: Store) -> Loader:
     if settings.paired and attributes is not None:
         unit_probability = settings.oreo_bfl.unit_probability if settings.oreo_bfl else None
         plan = PairPlan.of(plan, store.identity, (attributes == 1).any(axis=1), unit_probability)
-    return Loader(settings, store, plan, attributes)
+    return Loader(settings, store, plan, FaceGraph(settings, store.manifest.image_size), attributes)
 
 
 def _attributes(settings: Settings, store: Store) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 from nvidia.dali import fn, types
 
+from occray.occlusion.shapes import Shapes
 from occray.occlusion.units import Units
 from occray.registry import Registry
 from occray.settings import OcclusionSettings
@@ -53,11 +54,29 @@ class PastedUnits:
                 *[atlas] * (len(sides) - 1),
                 in_anchors=arguments[f"in_atlas_{paste}"],
                 out_anchors=arguments[f"on_face_{paste}"],
-                shapes=np.stack([sides, sides], axis=1),
+                shapes=types.Constant(np.stack([sides, sides], axis=1), device="cpu"),  # a branch splits only nodes
                 output_size=[size, size],
             )
         return faces
 
 
-OCCLUSIONS = Registry("occlusion", {"units": PastedUnits})
+class BlendedShapes:
+    """A shape or a cut-out, laid over the face."""
+
+    def __init__(self, settings: OcclusionSettings, image_size: int, seed: int) -> None:
+        self.shapes = Shapes(settings, image_size, seed)
+        self.draws_per_face, self.fingerprint = self.shapes.draws_per_face, self.shapes.fingerprint
+
+    def arguments(self, uniform: np.ndarray) -> dict[str, np.ndarray]:
+        return dict(zip(("opacity", "colours"), self.shapes.choose(uniform), strict=True))
+
+    def occlude(self, faces: Any, arguments: dict[str, Any]) -> Any:
+        opacity, colours = (each.gpu() if faces.device == "gpu" else each for each in arguments.values())
+        # DALI's arithmetic is slow to broadcast over channels.
+        opacity = fn.color_space_conversion(opacity, image_type=types.GRAY, output_type=types.RGB)
+        change = (fn.cast(colours, dtype=types.FLOAT) - faces) * opacity * (1 / 255)
+        return fn.cast(faces + change, dtype=types.UINT8)
+
+
+OCCLUSIONS = Registry("occlusion", {"units": PastedUnits, "shapes": BlendedShapes})
 register_occlusion = OCCLUSIONS.register

@@ -19,7 +19,7 @@ _FEISTEL_ROUNDS = 8
 
 class Choice(NamedTuple):
     rows: np.ndarray  # (steps, faces of the share) rows of the store
-    with_units: np.ndarray  # the same shape: where the occluded copy stands in for the face
+    with_units: np.ndarray  # the same shape: where the face is occluded in place
 
 
 @dataclass(frozen=True)

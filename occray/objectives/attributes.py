@@ -11,7 +11,7 @@ from occray.objectives.base import Batch, Losses, Objective
 class Attributes(Objective):
     def forward(self, batch: Batch) -> Losses:
         assert batch.attributes is not None
-        return {"loss": attribute_loss(self.network(normalise(batch.clean)), batch.attributes)}
+        return {"loss": attribute_loss(self.network(normalise(batch.faces)), batch.attributes)}
 
 
 def attribute_loss(logits: Tensor, labels: Tensor) -> Tensor:

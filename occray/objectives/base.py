@@ -15,10 +15,10 @@ Losses = dict[str, Tensor]  # scalars: "loss" is minimised, and the others are o
 
 class Batch(NamedTuple):
     labels: Tensor  # (n,) int64
-    clean: Tensor  # (n, size, size, 3) uint8 RGB
-    occluded: Tensor | None = None  # the same faces, occluded
+    faces: Tensor  # (n, size, size, 3) uint8 RGB
+    occluded: Tensor | None = None  # their occluded copies; without these, some faces may be occluded in place
     attributes: Tensor | None = None  # (n, 5) int8: 1, 0, or -1 for unknown
-    with_units: Tensor | None = None  # (n,) uint8: 1 where the occluded copy stands in for the face
+    with_units: Tensor | None = None  # (n,) uint8: 1 where oreo-bfl's face is occluded in place
 
     def to(self, device: torch.device) -> "Batch":
         return Batch._make(part if part is None else part.to(device, non_blocking=True) for part in self)
@@ -43,8 +43,8 @@ class Classifying(Objective):
         self.sample: ClassSample | None = None  # under Partial FC
 
     def embed(self, batch: Batch) -> Tensor:
-        """Embeddings of the clean faces and then of any occluded ones, from one pass."""
-        faces = batch.clean if batch.occluded is None else torch.cat([batch.clean, batch.occluded])
+        """Embeddings of the faces and then of any copies, from one pass."""
+        faces = batch.faces if batch.occluded is None else torch.cat([batch.faces, batch.occluded])
         return self.network(normalise(faces))
 
     def classify(self, embeddings: Tensor, labels: Tensor, trains_head: bool = True) -> Tensor:

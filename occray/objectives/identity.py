@@ -1,4 +1,4 @@
-"""One plain classification loss: `baseline` on clean faces, and `hybrid` on both halves."""
+"""One plain classification loss: `baseline` and `robust` on their faces, and `hybrid` on both halves."""
 
 from occray.objectives.base import Batch, Classifying, Losses
 

@@ -28,13 +28,13 @@ class Oreo(Classifying):
             self.attribute_classifier = AttributeClassifier(network.occluder_size, outputs)
 
     def forward(self, batch: Batch) -> Losses:
-        faces, attributes = _with_units_in_place(batch)
+        images, attributes = normalise(batch.faces), _attribute_labels(batch)
         extra = {}
         if isinstance(self.network, AttentionNetwork) and self.oreo.learns_attributes and attributes is not None:
-            templates, occluder, *_ = self.network.attend(normalise(faces))
+            templates, occluder, *_ = self.network.attend(images)
             extra["loss_attributes"] = attribute_loss(self.attribute_classifier(occluder), attributes)
         else:
-            templates = self.network(normalise(faces))
+            templates = self.network(images)
 
         sides = templates[::2], templates[1::2], batch.labels[::2]
         if self.occluded_weight is not None:
@@ -46,10 +46,9 @@ class Oreo(Classifying):
         return identity | extra | {"loss_identity": identity["loss"], "loss": sum(extra.values(), identity["loss"])}
 
 
-def _with_units_in_place(batch: Batch) -> tuple[Tensor, Tensor | None]:
+def _attribute_labels(batch: Batch) -> Tensor | None:
     """Units may hide a face's attributes, so those become unknown, and "has units" is added as a label."""
-    if batch.with_units is None or batch.occluded is None or batch.attributes is None:
-        return batch.clean, batch.attributes
+    if batch.with_units is None or batch.attributes is None:
+        return batch.attributes
     chosen = batch.with_units.bool()[:, None]
-    attributes = torch.cat([batch.attributes.masked_fill(chosen, UNKNOWN), chosen.to(torch.int8)], dim=1)
-    return torch.where(chosen[..., None, None], batch.occluded, batch.clean), attributes
+    return torch.cat([batch.attributes.masked_fill(chosen, UNKNOWN), chosen.to(torch.int8)], dim=1)

@@ -41,13 +41,21 @@ class Cover(NamedTuple):
     height: float
 
     def on(self, face: Image.Image) -> Image.Image:
-        scale = face.width / TEMPLATE_SIZE
-        size = max(1, round(self.width * scale)), max(1, round(self.height * scale))
-        corner = round((self.x - self.width / 2) * scale), round((self.y - self.height / 2) * scale)
-        patch = self.cutout.resize(size, Image.Resampling.BILINEAR)
-        covered = face.copy()
+        covered, (patch, corner) = face.copy(), self._fitted(face.width)
         covered.paste(patch, corner, mask=patch)
         return covered
+
+    def alone(self, face_size: int) -> np.ndarray:
+        """(face_size, face_size, 4), transparent around it."""
+        layer = Image.new("RGBA", (face_size, face_size))
+        layer.paste(*self._fitted(face_size))
+        return np.asarray(layer)
+
+    def _fitted(self, face_size: int) -> tuple[Image.Image, tuple[int, int]]:
+        scale = face_size / TEMPLATE_SIZE
+        size = max(1, round(self.width * scale)), max(1, round(self.height * scale))
+        corner = round((self.x - self.width / 2) * scale), round((self.y - self.height / 2) * scale)
+        return self.cutout.resize(size, Image.Resampling.BILINEAR), corner
 
 
 @dataclass(frozen=True)

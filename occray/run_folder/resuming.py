@@ -14,6 +14,7 @@ FREE_ON_RESUME = {
     *("train.compile", "train.checkpoint_every", "train.checkpoints_kept", "train.log_every"),
     *("train.resource_timeout", "train.faces_per_pass", "loader.on_cpu", "loader.cache", "tracking.send_faces"),
     *(f"validation.{name}" for name in ("every", "test_images", "test_pairs", "test_occluders", "test_protocol")),
+    "occlusion.cutouts",  # they may move, since their content is checked
 }
 
 
@@ -30,3 +31,5 @@ def check_same_data(before: dict[str, str | None], now: dict[str, str | None], f
         raise OccrayError(f"{folder} was trained on other faces ({before['store']}); choose another --out.")
     if before["attributes"] != now["attributes"]:
         raise OccrayError(f"the store's attribute labels have changed since {folder} began; change --out.")
+    if before.get("cutouts") != now.get("cutouts"):
+        raise OccrayError(f"{folder} began with other cut-outs; give those as --occlusion.cutouts, or change --out.")

@@ -28,6 +28,7 @@ class Trial:
     # Up to the one that ended it: each has "progress" from 0 to 100, "score", "N-N", "N-O" and "O-O".
     validations: list[dict[str, float]] = field(default_factory=list)
     is_tracked: bool = False  # MLflow has all of it
+    label: str = ""  # a name in place of its number
 
     @property
     def is_done(self) -> bool:
@@ -36,15 +37,24 @@ class Trial:
 
     @property
     def name(self) -> str:
-        return f"trial-{self.number:03}"
+        return self.label or f"trial-{self.number:03}"
 
 
 class SweepFolder:
+    stops_early = True  # its poor trials
+
     def __init__(self, location: Location, settings: Settings, space: Space) -> None:
         self.location, self.settings, self.space = location, settings, space
         self.trials: list[Trial] = []
         self.description: dict[str, Any] = {}
         self._file, self._config = location / SWEEP_FILE, location / "base.yaml"
+
+    def base(self, trial: Trial) -> Settings:
+        """The settings that its values change."""
+        return self.settings
+
+    def left_of(self, trials: int) -> int:
+        return max(trials, len(self.trials)) - sum(trial.is_done for trial in self.trials)
 
     def run(self, trial: Trial) -> RunFolder:
         return RunFolder(self.location / "trials" / trial.name)

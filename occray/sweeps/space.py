@@ -31,7 +31,11 @@ def default_space(settings: Settings, fixed: Collection[str]) -> Space:
         space["bfl.occluded_weight"] = Range(0.1, 0.9)
     if settings.oreo and settings.oreo.triplet:
         space["oreo.triplet_margin"] = Range(0.05, 0.5)
-    if units := settings.occlusion:
+    if settings.occlusion and settings.occlusion.share:
+        space["occlusion.share"] = Range(0.3, 0.9)
+    if settings.occlusion and settings.occlusion.name == "shapes":
+        space["occlusion.area.1"] = Range(max(0.2, settings.occlusion.area[0]), max(0.7, settings.occlusion.area[1]))
+    elif units := settings.occlusion:
         for number, size in enumerate(units.sizes):
             space[f"occlusion.sizes.{number}"] = Range(-(-size // 2), min(UNIT_REFERENCE_SIZE, size * 3 // 2 + 1))
         for number, count in enumerate(units.counts):

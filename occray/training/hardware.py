@@ -55,5 +55,4 @@ def flops_per_face(settings: Settings) -> float:
     network = build_network(settings.model, network_kind(settings)).eval()
     with FlopCounterMode(display=False) as counter:
         network(torch.zeros(1, 3, size, size))
-    copies = 2 if settings.occlusion and not settings.paired else 1
-    return 3 * copies * counter.get_total_flops()
+    return 3 * settings.images_per_face * counter.get_total_flops()

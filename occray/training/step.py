@@ -31,6 +31,7 @@ class TrainStep:
         is_shared = distributed.is_initialized()
         self.share = Share(distributed.get_rank(), distributed.get_world_size()) if is_shared else ALONE
         self._passes = _plan_passes(settings, self.share.workers)
+        self._shares = tuple(sum(map(len, worker)) for worker in zip(*self._passes, strict=True))
         self._statistics = [buffer.view(-1) for buffer in _statistics(objective) if buffer.is_contiguous()]
 
         self.table, self._owned, self._shared_statistics = None, list[nn.Parameter](), list[Tensor]()
@@ -38,6 +39,9 @@ class TrainStep:
             self.table, self._owned = ClassTable(objective, self.optimizer), list(objective.head.parameters())
         elif isinstance(objective, Classifying) and self.share.workers > 1:
             self._shared_statistics = _statistics(objective.head)
+
+        self._network = list(objective.network.parameters())
+        self._others = [each for name, each in objective.named_parameters() if not name.startswith("network.")]
 
         self._has_cuda_graphs = compiled and device.type == "cuda"
         if self._has_cuda_graphs:  # a replay overwrites the graph's outputs, so gradients need memory of their own
@@ -49,8 +53,7 @@ class TrainStep:
         """Return losses whose mean over workers is the global batch's, and "applied": 1, or 0 with zero losses."""
         statistics_before = torch.cat(self._statistics) if self._statistics else None
         if self.table:
-            shares = tuple(sum(map(len, worker)) for worker in zip(*self._passes, strict=True))
-            self.table.check_out(gathered(batch.labels, shares))
+            self.table.check_out(gathered(batch.labels, self._shares))
         losses = self._accumulate(batch)
         self.scaler.unscale_(self.optimizer)
 
@@ -106,16 +109,14 @@ class TrainStep:
 
     def _finish_gradients(self) -> Tensor:
         """Clip the network's, and return whether all are finite. Every worker gets the same answer."""
-        network = list(self.objective.network.parameters())
-        others = [each for name, each in self.objective.named_parameters() if not name.startswith("network.")]
-        norm, others_norm = (_gradient_norm(parameters).to(self.device) for parameters in (network, others))
+        norm, others_norm = (_gradient_norm(each).to(self.device) for each in (self._network, self._others))
         if self._owned and self.share.workers > 1:
             for parameter in self._owned:
                 assert parameter.grad is not None
                 parameter.grad /= self.share.workers  # as DDP has averaged the rest
             distributed.all_reduce(others_norm)
         if clip := self._settings.optimizer.clip:
-            nn.utils.clip_grads_with_norm_(network, clip, norm, foreach=True)
+            nn.utils.clip_grads_with_norm_(self._network, clip, norm, foreach=True)
         return (norm + others_norm).isfinite()
 
     def _keep_statistics(self, finite: Tensor, before: Tensor) -> None:
@@ -126,7 +127,7 @@ class TrainStep:
 
 def _plan_passes(settings: Settings, workers: int) -> list[list[range]]:
     """For each forward and backward pass and each worker, the places within that worker's faces."""
-    group_size = 2 if settings.paired else 1
+    group_size = settings.group_size
     faces = [len(Share(rank, workers).of(settings.train.batch_size, group_size)) for rank in range(workers)]
     passes = -(-max(faces) // (settings.train.faces_per_pass or max(faces)))
     return [[Share(number, passes).of(count, group_size) for count in faces] for number in range(passes)]

@@ -8,8 +8,8 @@ from PIL import Image, ImageDraw
 
 from occray.data.split import hold_out
 from occray.data.store import IDENTITIES, Store
-from occray.loading.graph import FaceGraph
 from occray.loading.loader import plan_loader
+from occray.loading.plan import Choice
 from occray.settings import Settings
 from occray.share import Share
 
@@ -25,19 +25,15 @@ def first_faces(store: Store, settings: Settings) -> tuple[np.ndarray, list[str]
     """(faces, views, size, size, 3) and their identities. The second view is the occluded copy, or a pair's other."""
     # A face's draws follow from its position in the epoch, so another batch size shows the same faces.
     faces = min(FACES, hold_out(store.identity, settings.validation.identities).faces) // 2 * 2
-    plan = plan_loader(replace(settings, train=replace(settings.train, batch_size=faces)), store).plan
-    (rows,), (with_units,) = plan.choose(range(1), Share())
-    graph = FaceGraph(settings, store.manifest.image_size)
+    loader = plan_loader(replace(settings, train=replace(settings.train, batch_size=faces)), store)
+    (rows,), (with_units,) = loader.plan.choose(range(1), Share())
     encoded = [np.frombuffer(face, np.uint8) for face in store.read(rows).to_pylist()]
-    inputs = graph.inputs(encoded, plan.uniform(0, Share(), graph.draws_per_face), labels=rows)
-    (batch,) = graph.batches(iter([inputs]), torch.device("cpu"), threads=1)
+    inputs = loader.inputs(0, Share(), encoded, Choice(rows, with_units))
+    (batch,) = loader.graph.batches(iter([inputs]), torch.device("cpu"), threads=1)
 
     names = store.table(IDENTITIES)["name"].take(store.identity[rows]).to_pylist()
-    views = np.stack([view.numpy() for view in (batch.clean, batch.occluded) if view is not None], axis=1)
-    if not settings.paired:
-        return views, names
-    used = views[np.arange(faces), with_units.astype(int)]
-    return used.reshape(faces // 2, 2, *used.shape[1:]), names[::2]
+    views = np.stack([view.numpy() for view in (batch.faces, batch.occluded) if view is not None], axis=1)
+    return views.reshape(faces // settings.group_size, -1, *views.shape[2:]), names[:: settings.group_size]
 
 
 def _drawn(faces: np.ndarray, names: list[str]) -> Image.Image:

@@ -6,7 +6,7 @@ from typing import Any
 
 from occray.errors import OccrayError
 from occray.evaluation.opening import Scorer
-from occray.evaluation.outcome import Outcome, Table, comparison_cells, printable
+from occray.evaluation.outcome import COMPARISON_HEADER, Outcome, Table, comparison_cells, printable
 from occray.evaluation.protocols.occlusion_study import add_occlusion_study
 from occray.evaluation.protocols.verification import Verification
 from occray.evaluation.request import Request
@@ -65,7 +65,7 @@ def evaluate(
         tests = outcome.against(score(opened.protocol, other, mirror, occlusion_study))
         outcome.figures["against"] = {"model": str(against), "tests": tests}
         rows = {label: comparison_cells(test) for label, test in tests.items()}
-        outcome.tables.append(Table(f"Against {against}, by McNemar's exact test", ["Δ points", "p"], rows))
+        outcome.tables.append(Table(f"Against {against}, on the same cases", COMPARISON_HEADER, rows))
     figures = Figures(outcome.figures)
     figures.text = f"{printable(f'{model} on {opened.about}')}\n\n" + "\n\n".join(map(str, outcome.tables))
     return figures

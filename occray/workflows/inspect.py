@@ -19,7 +19,7 @@ def inspect(
     sheet: str | Path | bool = True,
     recipe: str | None = None,
     preset: str | None = None,
-    config: Path | None = None,
+    config: str | Path | None = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> Summary:
     """Print and return a store's counts, faces per identity, attributes and rejects, and draw a contact sheet.

@@ -41,7 +41,7 @@ def train(
     `recipe` defaults to "bfl" and `preset` to "paper". The YAML file `config` changes their settings,
     and `overrides`, such as {"train.workers": 2}, changes those.
     """
-    job = plan_job(resolve_settings(recipe, preset, Path(config) if config else None, overrides), data, out)
+    job = plan_job(resolve_settings(recipe, preset, config, overrides), data, out)
     run = job.run
     with run.claimed(job.settings, job.loader.data_facts()):
         steps_done, new_records = run.rewind(), RecordFollower(run.metrics)

@@ -57,7 +57,7 @@ class TrialReporter:
         self._close(trial)
 
     def _open(self, trial: Trial) -> None:
-        run, settings = self._sweep.run(trial), self._sweep.settings
+        run, settings = self._sweep.run(trial), self._sweep.base(trial)
         with suppress(OccrayError):  # values that don't fit together fail the trial itself
             settings = trial_settings(settings, trial.values)
         parameters = tracked_parameters(settings, self._store) | trial.values
@@ -71,7 +71,7 @@ class TrialReporter:
         tracker.log(new_records())
         tracker.tag("outcome", trial.status)
         if trial.status == "finished":
-            track_results(tracker, self._sweep.run(trial), self._sweep.settings)
+            track_results(tracker, self._sweep.run(trial), self._sweep.base(trial))
 
         def end() -> None:
             trial.is_tracked = tracker.end(_STATUSES[trial.status]) and trial.is_done

@@ -26,7 +26,7 @@ def test_the_step_benchmark_needs_only_pytorch(tmp_path):
 def test_the_baseline_learns_and_stays_nchw():
     update, batch, layouts = UsualStep(tiny("baseline"), 5, whole_machine("cpu"), torch.float32), random_batch(), set()
     update._objective.network.stages.register_forward_hook(lambda *call: layouts.add(call[-1].is_contiguous()))
-    planar = batch._replace(clean=as_batch_faces(batch.clean.permute(0, 3, 1, 2).contiguous()), occluded=None)
+    planar = batch._replace(faces=as_batch_faces(batch.faces.permute(0, 3, 1, 2).contiguous()), occluded=None)
     first, *_, last = (update(planar) for _ in range(5))
     assert last < first
     assert layouts == {True}

@@ -41,7 +41,7 @@ def test_dali_and_evaluation_see_the_picture_that_was_saved(kind):
     assert (stored == encoded) == (kind in KEPT)
     assert side == 112
     settings = tiny("baseline", model__image_size=112, augment__flip=False, augment__shift=0)
-    by_dali = through_graph(settings, [stored]).clean[0].numpy().astype(int)
+    by_dali = through_graph(settings, [stored]).faces[0].numpy().astype(int)
     assert np.abs(by_dali - np.asarray(decode(encoded))).max() <= 1
     assert np.abs(by_dali - np.asarray(picture.convert("RGB"))).mean() < 3
 
@@ -74,4 +74,4 @@ def test_dali_decodes_every_damaged_file_that_is_accepted(kind):
             accepted.append(storable(damaged[: len(damaged) - rng.choice([0, 0, 2, 12])].tobytes(), CROPS)[0])
         except UnreadableImageError:
             continue
-    assert len(through_graph(tiny("baseline"), accepted).clean) == len(accepted)
+    assert len(through_graph(tiny("baseline"), accepted).faces) == len(accepted)

@@ -19,13 +19,16 @@ def test_adp_is_the_mean_drop_over_the_five_attributes_without_the_control():
     labels = {name: np.select([photo == k, photo > 5], [1, 0], -1) for k, name in enumerate(names)}
     hidden = (photo < 6) & (people < 2 * photo)
     study = AttributeStudy(nameless_faces(people), labels, seed=0)
-    figures = study.score(looking_up(np.eye(20)[(people + hidden) % 20])).figures
-    found = figures["attributes"]
+    outcome = study.score(looking_up(np.eye(20)[(people + hidden) % 20]))
+    figures, found = outcome.figures, outcome.figures["attributes"]
     assert [found[name]["without"]["rank1"] for name in names] == [1] * 6
     assert [found[name]["with"]["rank1"] for name in names] == pytest.approx([1, 0.9, 0.8, 0.7, 0.6, 0.5])
     assert figures["adp"] == pytest.approx(0.2)
     assert found["Smiling"]["drop_p"] == pytest.approx(2 / 2**10)
     assert found["Smiling"]["drop_se"] == pytest.approx(np.std([0, 1]) / 20**0.5)
+    test = outcome.against(study.score(looking_up(np.eye(20)[people])))["ADP"]
+    assert test["interval"] == pytest.approx(0.2 + 1.96 * figures["adp_se"] * np.array([-1, 1]), abs=1e-4)
+    assert outcome.against(outcome)["ADP"]["interval"] == [0, 0]
 
     del labels["Bangs"]
     assert (

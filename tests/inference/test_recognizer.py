@@ -51,7 +51,7 @@ def test_every_form_of_a_photo_gives_one_embedding(model, tmp_path):
 
 def test_training_and_inference_prepare_a_face_alike(untrained_run, people):
     encoded = [file.read_bytes() for file in sorted(people.glob("*/*1.jpg"))]
-    trained_on = through_graph(tiny(augment__flip=False, augment__shift=0), encoded).clean
+    trained_on = through_graph(tiny(augment__flip=False, augment__shift=0), encoded).faces
     network = load_model(untrained_run)[0]
     expected = unit(sum(embed(network, each.numpy()) for each in (trained_on, torch.flip(trained_on, [2]))))
     cosines = occray.Recognizer(untrained_run).embed(encoded) @ expected.T

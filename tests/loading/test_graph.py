@@ -53,16 +53,25 @@ def test_the_copy_is_the_clean_face_under_the_planned_units(counts, device):
     settings = tiny(model__image_size=64, augment__crop=[0.7, 1], occlusion__counts=counts)
     batch, graph = through_graph(settings, FACES, device).to(CPU), FaceGraph(settings, 112)
     uniform = np.random.default_rng(0).integers(2**16, size=(len(FACES), graph.draws_per_face)) / 2**16
-    expected, units = batch.clean.numpy().copy(), graph.occlusion.units
+    expected, units = batch.faces.numpy().copy(), graph.occlusion.units
     for face, in_atlas, on_face in zip(expected, *units.anchors(uniform[:, 6:].astype(np.float32)), strict=True):
         for side, (top, left), (y, x) in zip(units.sides, in_atlas, on_face, strict=True):
             face[y : y + side, x : x + side] = units.atlas[top : top + side, left : left + side]
     assert np.array_equal(batch.occluded.numpy(), expected)
 
 
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("chosen", [[0, 1, 0, 0] * 4, [0] * 16])
+def test_only_the_chosen_faces_of_pairs_get_units(chosen, device):
+    both, chosen = through_graph(tiny(), FACES, device), np.uint8(chosen)
+    batch = through_graph(tiny("oreo-bfl"), FACES, device, with_units=chosen)
+    assert batch.with_units.tolist() == chosen.tolist()
+    assert torch.equal(batch.faces, torch.where(batch.with_units.bool().view(-1, 1, 1, 1), both.occluded, both.faces))
+
+
 @pytest.mark.parametrize("size", [112, 56, 128])
 def test_training_sees_what_evaluation_sees_and_half_of_it_mirrored(size):
-    clean = through_graph(tiny(model__image_size=size, augment__shift=0), FACES[:1] * 200).clean.numpy().astype(int)
+    clean = through_graph(tiny(model__image_size=size, augment__shift=0), FACES[:1] * 200).faces.numpy().astype(int)
     expected = network_input(decode(FACES[0]), size)
     plain, mirrored = (np.abs(clean - view).mean(axis=(1, 2, 3)) < 0.5 for view in (expected, expected[:, ::-1]))
     assert (plain ^ mirrored).all()
@@ -71,7 +80,7 @@ def test_training_sees_what_evaluation_sees_and_half_of_it_mirrored(size):
 
 def test_a_crop_keeps_a_uniform_share_of_the_area():
     settings = tiny("baseline", model__image_size=112, augment__crop=[0.6, 1], augment__shift=0, augment__flip=False)
-    clean = through_graph(settings, [RAMPS] * 400).clean.numpy().astype(float)
+    clean = through_graph(settings, [RAMPS] * 400).faces.numpy().astype(float)
     height, width = (clean[:, -1, 0, 0] - clean[:, 0, 0, 0]) / 222, (clean[:, 0, -1, 1] - clean[:, 0, 0, 1]) / 222
     assert height == pytest.approx(width, abs=0.02)
     assert np.quantile(height * width, [0, 0.5, 1]) == pytest.approx([0.6, 0.8, 1], abs=0.03)
@@ -79,7 +88,7 @@ def test_a_crop_keeps_a_uniform_share_of_the_area():
 
 def test_a_shift_moves_the_face_by_at_most_its_setting():
     settings = tiny("baseline", model__image_size=112, augment__shift=0.1, augment__flip=False)
-    moved = through_graph(settings, [RAMPS] * 400).clean.numpy()[:, 56, 56, :2] / 2 - 56
+    moved = through_graph(settings, [RAMPS] * 400).faces.numpy()[:, 56, 56, :2] / 2 - 56
     assert np.quantile(moved, [0, 0.5, 1]) == pytest.approx([-11.2, 0, 11.2], abs=1)
 
 
@@ -92,23 +101,24 @@ def test_a_batch_is_not_overwritten_by_later_ones():
 
 
 @pytest.mark.parametrize("kind", GRAPHS)
-def test_one_decode_serves_both_copies_and_every_operator_has_a_gpu_version(kind, monkeypatch):
+@pytest.mark.parametrize(("recipe", "occluding"), [("bfl", "MultiPaste"), ("robust", "ColorSpaceConversion")])
+def test_a_face_is_decoded_once_and_every_operator_has_a_gpu_version(recipe, occluding, kind, monkeypatch):
     monkeypatch.setattr(resampling, "by_opencv", resampling.by_dali)  # as on a GPU
-    graph = FaceGraph(tiny(**GRAPHS[kind]), 112)
+    graph = FaceGraph(tiny(recipe, **GRAPHS[kind]), 112)
     pipeline, _ = graph.pipeline(iter([graph_inputs(graph, FACES)]), CPU, threads=1)
     pipeline.build()
     operators = [getattr(operator._op, "schema_name", "ExternalSource") for operator in pipeline._ops]
     assert operators.count("decoders__Image") == 1
     assert "decoders__Image" in backend.RegisteredMixedOps()
-    assert {"MultiPaste"} < set(operators) - {"decoders__Image"} <= set(backend.RegisteredGPUOps())
+    assert {occluding} < set(operators) - {"decoders__Image"} <= set(backend.RegisteredGPUOps())
 
 
 @pytest.mark.parametrize("size", [32, 56, 96, 112, 128])
 def test_both_devices_resample_alike(size, monkeypatch):
     settings = tiny("baseline", model__image_size=size, augment__crop=[0.6, 1], augment__shift=0.1)
-    on_cpu = through_graph(settings, FACES).clean.float()
+    on_cpu = through_graph(settings, FACES).faces.float()
     monkeypatch.setattr(resampling, "by_opencv", resampling.by_dali)
-    assert (through_graph(settings, FACES).clean - on_cpu).abs().mean() < 0.6
+    assert (through_graph(settings, FACES).faces - on_cpu).abs().mean() < 0.6
 
 
 @pytest.mark.gpu

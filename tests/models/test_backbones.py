@@ -20,7 +20,7 @@ def test_shapes_gradients_and_onnx_parity(name, kind, tmp_path):
     """The attention network holds the whole backbone, so this covers both."""
     torch.manual_seed(0)
     settings = ModelSettings(name, image_size=80, embedding_size=24, dropout=0.1)
-    network, faces = build_network(settings, kind), random_batch(faces=3, size=80).clean
+    network, faces = build_network(settings, kind), random_batch(faces=3, size=80).faces
     for module in network.modules():
         if isinstance(module, torch.nn.BatchNorm1d | torch.nn.BatchNorm2d):
             module.momentum = 1.0  # one batch then gives statistics that keep a deep network in range

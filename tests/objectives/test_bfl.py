@@ -25,9 +25,9 @@ def plain_loss(objective, faces):
 def two_pass_gradients(head):
     """Eq. 5 to the letter: one pass for the network, and another for the classifier."""
     objective = objective_with(head)
-    total = plain_loss(objective, BATCH.clean) + WEIGHT * plain_loss(objective, BATCH.occluded)
+    total = plain_loss(objective, BATCH.faces) + WEIGHT * plain_loss(objective, BATCH.occluded)
     network = torch.autograd.grad(total, list(objective.network.parameters()))
-    classifier = torch.autograd.grad(plain_loss(objective, BATCH.clean), list(objective.head.parameters()))
+    classifier = torch.autograd.grad(plain_loss(objective, BATCH.faces), list(objective.head.parameters()))
     return total.detach(), [*network, *((1 + WEIGHT) * gradient for gradient in classifier)]
 
 

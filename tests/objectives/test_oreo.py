@@ -9,12 +9,12 @@ from occray.training.step import TrainStep
 from tests.helpers import DEVICES, assert_same_value_and_gradient, on_workers, random_batch, step_gradients, tiny
 
 PAIRS = 5  # two workers get 2 and 3, and identity 1 is on both
-BATCH = random_batch(faces=2 * PAIRS)._replace(
+BATCH = random_batch(faces=2 * PAIRS, occluded=False)._replace(
     labels=torch.tensor([0, 1, 2, 1, 4]).repeat_interleave(2),
     attributes=torch.randint(-1, 2, (2 * PAIRS, 5), generator=torch.Generator().manual_seed(0), dtype=torch.int8),
     with_units=torch.tensor([0, 1, 0, 0, 0, 1, 0, 0, 0, 1], dtype=torch.uint8),
 )
-BATCHES = {"oreo": BATCH._replace(occluded=None, with_units=None), "oreo-bfl": BATCH}
+BATCHES = {"oreo": BATCH._replace(with_units=None), "oreo-bfl": BATCH}
 
 
 def frozen(recipe, **overrides):
@@ -47,8 +47,7 @@ def test_the_triplet_loss_matches_a_plain_loop(labels):
 def test_the_loss_is_the_sum_of_its_plainly_written_parts(recipe):
     objective, labels = frozen(recipe), BATCH.labels
     units = BATCH.with_units.tolist() if recipe == "oreo-bfl" else [0] * len(labels)
-    faces = torch.stack([BATCH.occluded[face] if has else BATCH.clean[face] for face, has in enumerate(units)])
-    templates, occluder, *_ = objective.network.attend(normalise(faces))
+    templates, occluder, *_ = objective.network.attend(normalise(BATCH.faces))
 
     attributes = 0
     for logits, known, has in zip(objective.attribute_classifier(occluder), BATCH.attributes, units, strict=True):

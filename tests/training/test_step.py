@@ -31,7 +31,7 @@ def new_step(settings, device=CPU, seed=0, **options):
 
 
 def batch_for(settings):
-    return random_batch(size=settings.model.image_size, occluded=bool(settings.occlusion))._replace(
+    return random_batch(size=settings.model.image_size, occluded=settings.adds_copies)._replace(
         labels=torch.arange(6) // 2,
         attributes=torch.eye(6, 5, dtype=torch.int8),
         with_units=torch.arange(6) % 2 if settings.oreo_bfl else None,

@@ -58,9 +58,8 @@ def test_the_sheet_shows_what_trainings_first_step_gets(recipe, store, tmp_path)
     settings = tiny(recipe)
     (batch,) = plan_loader(settings, labelled).batches(Share(), range(1), CPU, threads=1)
     if recipe == "bfl":
-        expected = torch.stack([batch.clean, batch.occluded], dim=1)
+        expected = torch.stack([batch.faces, batch.occluded], dim=1)
     else:
         assert 0 < batch.with_units.sum() < len(batch.labels) / 2
-        used = torch.where(batch.with_units.bool()[:, None, None, None], batch.occluded, batch.clean)
-        expected = used.unflatten(0, (-1, 2))
+        expected = batch.faces.unflatten(0, (-1, 2))
     np.testing.assert_array_equal(first_faces(labelled, settings)[0][: len(expected)], expected)

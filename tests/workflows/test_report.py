@@ -51,7 +51,7 @@ def test_the_report_in_a_browser(tmp_path):
         assert {name: page.locator(f"#{name} img").count() for name in pictures} == pictures
         accuracy, *_, difference, _ = page.locator("#figures tbody:last-child tr:last-child td").all_inner_texts()
         assert float(accuracy.split()[0]) == round(100 * expected["O-O"]["accuracy"], 2)
-        assert float(difference) == round(100 * expected["against"]["tests"]["O-O"]["difference"], 2)
+        assert float(difference.split()[0]) == round(100 * expected["against"]["tests"]["O-O"]["difference"], 2)
 
         assert page.locator("#bold").count() == 0
         assert page.locator("nav .model").all_inner_texts() == ["pixels.onnx", MARKUP]

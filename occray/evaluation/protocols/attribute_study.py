@@ -8,7 +8,7 @@ from occray.data.attribute_names import OCCLUDING
 from occray.errors import OccrayError
 from occray.evaluation.outcome import Outcome, Table, percent, percent_within
 from occray.evaluation.search import Gallery
-from occray.evaluation.significance import interval, mcnemar
+from occray.evaluation.significance import interval, mcnemar, standard_error
 from occray.evaluation.views import Embed, Faces, Views, to_unit_length
 
 STUDIED = (*OCCLUDING, "Smiling")  # the last is the control
@@ -36,6 +36,7 @@ class AttributeStudy:
     def score(self, embed: Embed) -> Outcome:
         embeddings, outcome, rows = to_unit_length(embed(self.views)), Outcome(), {}
         results: dict[str, Any] = {}
+        drops = {}
         for name, triples in self._triples.items():
             people = np.arange(len(triples))
             gallery = Gallery(embeddings[triples[:, 0]], people)
@@ -45,14 +46,16 @@ class AttributeStudy:
                 outcome.hits[label], outcome.cmcs.setdefault(name, {})[side] = hits, cmc = found.rank == 1, found.cmc()
                 figures[side] = {"rank1": cmc[0], "rank1_interval": interval(hits), "cmc": cmc}
                 rows[label] = [f"{len(people):,}", percent_within(cmc[0], interval(hits)), ""]
-            test = mcnemar(outcome.hits[f"{name}, without"], outcome.hits[f"{name}, with"])
-            figures |= {"drop": test["difference"], "drop_se": _standard_error(test, len(people)), "drop_p": test["p"]}
+            without, having = outcome.hits[f"{name}, without"], outcome.hits[f"{name}, with"]
+            test, drops[name] = mcnemar(without, having), without.astype(int) - having
+            figures |= {"drop": test["difference"], "drop_se": standard_error([drops[name]]), "drop_p": test["p"]}
             rows[label][-1] = percent(figures["drop"], figures["drop_se"])
 
         adp = adp_se = None
         if set(OCCLUDING) <= set(results):
             adp = float(np.mean([results[name]["drop"] for name in OCCLUDING]))
-            adp_se = float(np.linalg.norm([results[name]["drop_se"] for name in OCCLUDING]) / len(OCCLUDING))
+            outcome.drops["ADP"] = [drops[name] for name in OCCLUDING]
+            adp_se = standard_error(outcome.drops["ADP"])
         outcome.figures = {"attributes": results, "adp": adp, "adp_se": adp_se}
         rows["ADP"] = ["", "", percent(adp, adp_se)]
         outcome.tables.append(Table("Attribute study", ["identities", "rank-1 % (95%)", "drop ± s.e."], rows))
@@ -66,8 +69,3 @@ def _choose(people: np.ndarray, labels: np.ndarray, rng: np.random.Generator) ->
         faces_of.setdefault(people[face], ([], []))[labels[face]].append(face)
     triples = [[*without[:2], having[0]] for without, having in faces_of.values() if len(without) > 1 and having]
     return np.array(triples, int).reshape(-1, 3)
-
-
-def _standard_error(test: dict[str, Any], count: int) -> float:
-    """Of a paired difference of shares."""
-    return float(np.sqrt(((test["wins"] + test["losses"]) / count - test["difference"] ** 2) / count))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from occray.evaluation.outcome import Outcome, comparison_cells, printable
+from occray.evaluation.outcome import COMPARISON_HEADER, Outcome, comparison_cells, printable
 from occray.evaluation.protocols.verification import Verification, Verified
 from occray.evaluation.report import examples, plots
 
@@ -66,7 +66,7 @@ class Page:
             tests: list[dict] = [{}, *(outcome.against(outcomes[0]) for outcome in outcomes[1:])]
             for title, first in {table.title: table for outcome in outcomes for table in outcome.tables}.items():
                 compared = len(outcomes) > 1 and any(label in outcomes[0].hits for label in first.rows)
-                header = first.header + ["Δ points", "p"] * compared
+                header = first.header + COMPARISON_HEADER * compared
                 own: list[dict] = [
                     next((t.rows for t in outcome.tables if t.title == title), {}) for outcome in outcomes
                 ]
@@ -132,7 +132,8 @@ class Page:
 def _line(cells: list[str], test: dict | None, width: int) -> Line:
     if not test:
         return Line(cells + [""] * (width - len(cells)))
-    verdict = "" if test["p"] >= SIGNIFICANT else "better" if test["difference"] > 0 else "worse"
+    is_better = (test["difference"] > 0) != ("lower_is_better" in test)
+    verdict = "" if test["p"] >= SIGNIFICANT else "better" if is_better else "worse"
     return Line(cells + comparison_cells(test), verdict)
 
 

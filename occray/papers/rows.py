@@ -1,0 +1,62 @@
+"""The runs that check the papers' claims, each with the same compute."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from occray.config import changed_settings, resolve_settings
+from occray.errors import OccrayError
+from occray.recipes import recipe_settings
+from occray.settings import Settings
+from occray.training.hardware import flops_per_face
+
+PAPERS = ("bfl", "oreo")
+_METHOD_SECTIONS = ("occlusion.", "bfl.", "oreo.", "oreo_bfl.")
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    paper: str  # also the recipe whose compute it gets
+    recipe: str
+    changes: dict[str, Any] = field(default_factory=dict)
+    is_main: bool = True  # the others get one seed
+
+
+def _oreo_without(*parts: str) -> dict[str, bool]:
+    return {f"oreo.{part}": False for part in parts}
+
+
+ROWS = (
+    Row("baseline", "bfl", "baseline"),
+    Row("hybrid", "bfl", "hybrid"),
+    Row("bfl", "bfl", "bfl"),
+    *(Row(f"bfl-{weight}", "bfl", "bfl", {"bfl.occluded_weight": weight}, False) for weight in (0.1, 0.3, 0.7, 0.9)),
+    Row("robust", "bfl", "robust"),
+    Row("backbone", "oreo", "oreo", _oreo_without("attention", "balanced_sampling", "triplet")),
+    Row("oan", "oreo", "oreo", _oreo_without("balanced_sampling", "triplet"), False),
+    Row("obs", "oreo", "oreo", _oreo_without("attention", "triplet"), False),
+    Row("obs-stl", "oreo", "oreo", _oreo_without("attention"), False),
+    Row("oreo", "oreo", "oreo"),
+    Row("oreo-bfl", "oreo", "oreo-bfl"),
+)
+
+
+def plan_runs(preset: str, changes: Mapping[str, Any], seeds: int, paper: str | None) -> dict[str, list[Settings]]:
+    """By row, the settings of each seed. `changes` apply to all, and their `train.epochs` is BFL's."""
+    if own := [key for key in changes if key.startswith(_METHOD_SECTIONS)]:
+        raise OccrayError(f"each row has its paper's {own[0]}; give only settings that all rows share.")
+    models = {name: resolve_settings(name, preset, overrides=changes) for name in PAPERS}
+    if models["oreo"].model == models["bfl"].model:  # on one network, the two papers' rows compare too
+        models["oreo"] = models["bfl"]
+    budgets = {name: settings.train.epochs * flops_per_face(settings) for name, settings in models.items()}
+
+    runs = {}
+    for row in (row for row in ROWS if paper in (None, row.paper)):
+        settings = changed_settings(recipe_settings(row.recipe, preset), changes, row.changes)
+        epochs = max(1, round(budgets[row.paper] / flops_per_face(settings)))
+        runs[row.name] = [
+            changed_settings(settings, {"train.epochs": epochs, "seed": settings.seed + number})
+            for number in range(seeds if row.is_main else 1)
+        ]
+    return runs
