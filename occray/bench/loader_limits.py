@@ -26,8 +26,8 @@ MOST_COLD_FACES = 100_000
 
 
 def bench_floor(data: str | Path, seconds: float = 10.0) -> dict[str, dict[str, dict[str, float]]]:
-    """For random crops, 250 px JPEGs and OREO's pairs: the costs of "occray", and of "opencv" that only decodes and
-    resizes. Each case of occray also makes the occluded copy."""
+    """For random crops, 250 px JPEGs, OREO's pairs and robust's shapes: the costs of "occray", which also occludes,
+    and of "opencv", which only decodes and resizes."""
     check_seconds(seconds)
     cv2.setNumThreads(0)
     store, results = open_store(data), {}
@@ -37,6 +37,7 @@ def bench_floor(data: str | Path, seconds: float = 10.0) -> dict[str, dict[str, 
             "random crops": (store, loader_settings(store, augment={"crop": [0.6, 1]})),
             f"{LARGE_SIZE} px JPEGs": (large, loader_settings(large)),
             "OREO's pairs": (store, loader_settings(store, "oreo-bfl")),
+            "robust's shapes": (store, loader_settings(store, "robust")),
         }
         for name, (faces, settings) in cases.items():
             with closing(our_batches(faces, settings)) as ours:

@@ -72,10 +72,10 @@ class BlendedShapes:
 
     def occlude(self, faces: Any, arguments: dict[str, Any]) -> Any:
         opacity, colours = (each.gpu() if faces.device == "gpu" else each for each in arguments.values())
-        # DALI's arithmetic is slow to broadcast over channels.
+        # On a CPU, whole numbers and equal shapes cost under half of what floats and broadcasting do.
         opacity = fn.color_space_conversion(opacity, image_type=types.GRAY, output_type=types.RGB)
-        change = (fn.cast(colours, dtype=types.FLOAT) - faces) * opacity * (1 / 255)
-        return fn.cast(faces + change, dtype=types.UINT8)
+        opacity, opaque = fn.cast(opacity, dtype=types.UINT16), types.Constant(255).uint16()
+        return fn.cast((opacity * colours + (opaque - opacity) * faces) // opaque, dtype=types.UINT8)
 
 
 OCCLUSIONS = Registry("occlusion", {"units": PastedUnits, "shapes": BlendedShapes})

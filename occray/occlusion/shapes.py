@@ -11,7 +11,7 @@ LAYER_BYTES, LAYER_COUNTS = 2**27, (64, 4096)  # as many layers as fit, within t
 MOST_ELONGATION, MOST_OFF_CENTRE = 3.0, 0.3
 CORNERS, WAVES = 48, np.arange(2, 9)  # of an outline
 DRAWN_SIZE = 224  # outlines are filled at least this large and then shrunk, which softens their edges
-LEAVES, LEAF_PICTURE_SIZE, FACES_ACROSS = 9000, 1024, 16
+LEAVES, LEAF_PICTURE_SIZE, FACES_ACROSS = 20_000, 1024, 16
 
 
 class Shapes:
@@ -72,7 +72,7 @@ def _textures(count: int, size: int, rng: np.random.Generator) -> np.ndarray:
     textures = np.empty((count, size, size, 3), np.uint8)
     for texture, (top, left) in zip(textures, rng.integers(LEAF_PICTURE_SIZE - side, size=(count, 2)), strict=True):
         colour = rng.uniform(0, 255) + rng.normal(0, rng.uniform(0, 70), 3)
-        recolouring = np.column_stack([rng.random() * np.eye(3), colour])
+        recolouring = np.column_stack([rng.uniform(0, 1.5) * np.eye(3), colour])
         window = cv2.resize(pattern[top : top + side, left : left + side], (size, size))
         texture[:] = cv2.transform(window, recolouring).clip(0, 255)
     return textures

@@ -1,7 +1,7 @@
 """The runs that check the papers' claims, each with the same compute."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from occray.config import changed_settings, resolve_settings
@@ -53,10 +53,18 @@ def plan_runs(preset: str, changes: Mapping[str, Any], seeds: int, paper: str | 
 
     runs = {}
     for row in (row for row in ROWS if paper in (None, row.paper)):
-        settings = changed_settings(recipe_settings(row.recipe, preset), changes, row.changes)
+        settings = changed_settings(_on_papers_network(row.recipe, preset), changes, row.changes)
         epochs = max(1, round(budgets[row.paper] / flops_per_face(settings)))
         runs[row.name] = [
             changed_settings(settings, {"train.epochs": epochs, "seed": settings.seed + number})
             for number in range(seeds if row.is_main else 1)
         ]
     return runs
+
+
+def _on_papers_network(recipe: str, preset: str) -> Settings:
+    """`robust` has networks and schedules of its own, and here only its occlusion may differ from the baseline."""
+    settings = recipe_settings(recipe, preset)
+    if recipe != "robust":
+        return settings
+    return replace(recipe_settings("baseline", preset), recipe=recipe, occlusion=settings.occlusion)

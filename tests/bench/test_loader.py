@@ -34,5 +34,5 @@ def test_every_loader_is_measured(store):
 @pytest.mark.usefixtures("ray_cluster")
 def test_the_loaders_limits_are_measured(store):
     floors, cold = occray.bench_floor(store.path, seconds=0.05), occray.bench_cold(store.path)
-    assert [list(case) for case in floors.values()] == [["occray", "opencv"]] * 3
+    assert [list(case) for case in floors.values()] == [["occray", "opencv"]] * 4
     assert all(each["faces_per_second"] > 0 for case in (*floors.values(), cold) for each in case.values())
