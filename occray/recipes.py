@@ -38,11 +38,11 @@ def small() -> Settings:
     """About 20,000 faces within 15 minutes on 2 cores."""
     return Settings(
         model=ModelSettings("compact", image_size=56, dropout=0.15),
-        head=HeadSettings("cosface", scale=20.0, margin=0.3),
+        head=HeadSettings("cosface", scale=16.0, margin=0.2),
         augment=AugmentSettings(shift=0.04),
         optimizer=OptimizerSettings("adamw", lr=6e-3, weight_decay=0.4, schedule="cosine", warmup=0.1),
-        train=TrainSettings(epochs=30, checkpoint_every=250),
-        validation=ValidationSettings(every=10),
+        train=TrainSettings(epochs=24, checkpoint_every=250),
+        validation=ValidationSettings(every=8),
     )
 
 
@@ -76,14 +76,8 @@ def robust(preset: Settings) -> Settings:
     """Ours: a random shape on some of the faces. It pays for no copies, and spends that on more epochs."""
     parent = replace(baseline(preset), occlusion=OcclusionSettings("shapes", share=0.6))
     if preset.preset == "small":
-        return replace(
-            parent,
-            model=replace(preset.model, dropout=0.3),
-            head=HeadSettings("cosface", scale=16.0, margin=0.2),
-            optimizer=replace(preset.optimizer, schedule="linear", warmup=0.05),
-            train=replace(preset.train, epochs=54, batch_size=256),
-            validation=ValidationSettings(every=18),
-        )
+        train = replace(preset.train, epochs=2 * preset.train.epochs, batch_size=2 * preset.train.batch_size)
+        return replace(parent, train=train, validation=replace(preset.validation, every=2 * preset.validation.every))
     if preset.preset != "paper":
         return parent
     return replace(  # for CASIA-WebFace and VGGFace2; it has not been run at that scale
