@@ -18,6 +18,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    options = {name: getattr(arguments, name) for name in ("config", "seeds", "only", "concurrent", "with_report")}
-    options |= {"preset": arguments.preset or arguments.default_preset, **protocol_options(arguments)}
+    own = ("preset", "config", "seeds", "only", "concurrent", "with_report")
+    options = {name: getattr(arguments, name) for name in own} | protocol_options(arguments)
     print(occray.claims(arguments.data, arguments.out, overrides=train.parse_overrides(arguments.settings), **options))

@@ -42,10 +42,16 @@ ROWS = (
 )
 
 
+def shared_changes(changes: Mapping[str, Any]) -> dict[str, Any]:
+    if own := [key for key in changes if key == "recipe" or key.startswith(_METHOD_SECTIONS)]:
+        raise OccrayError(f"each row has its own {own[0]}; give only settings that all rows share.")
+    if changes.get("train.max_steps"):
+        raise OccrayError("train.max_steps would give the rows unequal compute; shorten them with --train.epochs.")
+    return {key: value for key, value in changes.items() if key != "preset"}
+
+
 def plan_runs(preset: str, changes: Mapping[str, Any], seeds: int, paper: str | None) -> dict[str, list[Settings]]:
     """By row, the settings of each seed. `changes` apply to all, and their `train.epochs` is BFL's."""
-    if own := [key for key in changes if key.startswith(_METHOD_SECTIONS)]:
-        raise OccrayError(f"each row has its paper's {own[0]}; give only settings that all rows share.")
     models = {name: resolve_settings(name, preset, overrides=changes) for name in PAPERS}
     if models["oreo"].model == models["bfl"].model:  # on one network, the two papers' rows compare too
         models["oreo"] = models["bfl"]

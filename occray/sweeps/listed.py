@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from occray.errors import OccrayError
+from occray.run_folder.resuming import FREE_ON_RESUME, check_same_settings
 from occray.settings import Settings
 from occray.storage.location import Location
 from occray.sweeps.folder import SweepFolder, Trial
@@ -26,6 +27,9 @@ class ListedSweep(SweepFolder):
             known = [trial.name for trial in self.trials]
             if extra := [name for name in known if name not in self._listed]:
                 raise OccrayError(f"{self.location} also has {extra[0]}; repeat its command, or change --out.")
+            for trial in (trial for trial in self.trials if trial.is_done):  # any other checks itself as it resumes
+                run = self.run(trial)
+                check_same_settings(run.settings(), self.base(trial), FREE_ON_RESUME, run.location)
             for name in (name for name in self._listed if name not in known):
                 self.trials.append(Trial(len(self.trials), {"seed": self._listed[name].seed}, label=name))
             yield

@@ -20,7 +20,7 @@ from occray.evaluation.protocols.verification import Verification
 from occray.evaluation.request import Request
 from occray.inference.embedder import open_model
 from occray.papers.plot import accuracy_plot
-from occray.papers.rows import PAPERS, ROWS, plan_runs
+from occray.papers.rows import PAPERS, ROWS, plan_runs, shared_changes
 from occray.papers.verdicts import Hits, accuracies, tables, verdicts
 from occray.run_folder import RunFolder
 from occray.storage import as_given, locate_output
@@ -38,7 +38,7 @@ Runs = dict[str, list[RunFolder]]  # by row, one for each seed
 def claims(
     data: str | Path,
     out: str | Path,
-    preset: str = "paper",
+    preset: str | None = None,
     config: str | Path | None = None,
     overrides: Mapping[str, Any] | None = None,
     *,
@@ -59,14 +59,12 @@ def claims(
         raise OccrayError(f"--seeds is {seeds}; give 1 to {MOST_SEEDS}.")
     if only and only not in PAPERS:
         raise unknown_name("paper", only, PAPERS)
-    changes = (read_config(Path(config)) if config else {}) | flatten(overrides or {})
-    planned = plan_runs(preset, changes, seeds, only)
-    job = plan_job(resolve_settings("baseline", preset, overrides=changes), data, out)
+    changes = shared_changes((read_config(Path(config)) if config else {}) | flatten(overrides or {}))
+    job = plan_job(resolve_settings("baseline", preset, config, overrides), data, out)
+    planned = plan_runs(job.settings.preset, changes, seeds, only)
     protocol = _test_pairs(job, Request(**options))
     if only != "bfl" and (read_attributes(job.loader.store) == UNKNOWN).all():
-        raise OccrayError(
-            f"OREO's rows need attribute labels; run `occray label {data} --model RUN`, or add --only bfl."
-        )
+        raise OccrayError("OREO's rows need attribute labels; make them with `occray label`, or add --only bfl.")
 
     names = {row: [f"{row}-seed{settings.seed}" for settings in runs] for row, runs in planned.items()}
     listed = {name: settings for row in planned for name, settings in zip(names[row], planned[row], strict=True)}
@@ -79,6 +77,7 @@ def claims(
         figures = _judged(runs, protocol, mirror)
         files = {"claims.json": json.dumps(figures, indent=2).encode(), "claims.png": accuracy_plot(figures["rows"])}
         publish(files, sweep, tracker)
+        (sweep.location / "report.html").delete()  # an earlier one may be of other pairs
         if with_report:
             publish({"report.html": _report(runs, mirror, options)}, sweep, tracker)
     figures.text += f"\n\nResults: {sweep.location}\nMLflow UI: {tracker.how_to_open()}"
@@ -87,7 +86,7 @@ def claims(
 
 def _test_pairs(job: Job, request: Request) -> Verification:
     store = job.loader.store
-    if not (request.images or request.pairs or request.protocol not in (None, "pairs")):
+    if not (request.images or request.pairs) and request.protocol in (None, "pairs"):
         request = replace(request, images=str(origin_of(store)))
     return open_test_pairs(request, store, job.loader.plan.split)
 

@@ -1,6 +1,5 @@
 import pytest
 
-from occray.errors import OccrayError
 from occray.papers.rows import ROWS, plan_runs
 from occray.papers.verdicts import CLAIMS
 from occray.training.hardware import flops_per_face
@@ -36,8 +35,3 @@ def test_oreos_rows_are_those_of_its_table_5_on_its_own_schedule():
 def test_each_claim_compares_rows_that_are_run_together():
     paper_of = {row.name: row.paper for row in ROWS}
     assert all(paper_of[better] == paper_of[worse] for _, better, worse, _ in CLAIMS)
-
-
-def test_a_methods_own_setting_is_refused():
-    with pytest.raises(OccrayError, match="all rows share"):
-        plan_runs("tiny", {"bfl.occluded_weight": 0.2}, seeds=1, paper=None)

@@ -23,6 +23,7 @@ def test_the_rows_are_trained_once_and_scored_as_eval_scores_them(store, people,
     again = {"seeds": 1, "only": "bfl", "with_report": False, "overrides": {"train.device": "cpu"}}
     figures = occray.claims(store.path, out, "tiny", pairs=pairs, images=people, **again)
     assert records(run) == trained
+    assert not (out / "report.html").exists()
     assert figures == json.loads((out / "claims.json").read_text())
     assert figures["rows"]["robust"]["O-O"]["accuracy"] == pytest.approx(
         occray.evaluate(run, pairs, people)["O-O"]["accuracy"]

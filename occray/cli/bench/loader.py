@@ -10,7 +10,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--data", required=True, metavar="STORE", help="made by `occray prepare`")
     parser.add_argument("--seconds", type=float, default=20.0, help="time for each loader (default: 20)")
     instead = parser.add_mutually_exclusive_group()
-    instead.add_argument("--floor", action="store_true", help="crops, large JPEGs and pairs, beside OpenCV's decoding")
+    instead.add_argument("--floor", action="store_true", help="crops, large JPEGs, pairs and shapes, beside OpenCV")
     instead.add_argument("--cold", action="store_true", help="a store out of the page cache, beside a warm one")
     add_json_option(parser)
 
@@ -32,8 +32,8 @@ def run(arguments: Namespace) -> None:
 
 
 def _print_costs(title: str, loaders: dict[str, dict[str, float]], unit: str) -> None:
-    print(f"{title:<14}{'CPU µs a face':>15}{'faces/s':>10}{'cost':>8}")
+    print(f"{title:<16}{'CPU µs a face':>15}{'faces/s':>10}{'cost':>8}")
     for name, result in loaders.items():
         cost = result["cpu_us_per_face"]
         ratio = cost / loaders[unit]["cpu_us_per_face"]
-        print(f"{name:<14}{cost:>15,.1f}{result['faces_per_second']:>10,.0f}{ratio:>7.2f}×")
+        print(f"{name:<16}{cost:>15,.1f}{result['faces_per_second']:>10,.0f}{ratio:>7.2f}×")
