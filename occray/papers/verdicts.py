@@ -23,7 +23,8 @@ CLAIMS = (  # whose it is, the better row, the worse one, and where
     ("OREO", "oan", "backbone", _CLEAN),
     ("OREO", "obs", "backbone", _CLEAN),
     ("OREO", "obs-stl", "obs", _CLEAN),
-    ("OREO", "oreo", "backbone", VIEWS),
+    ("OREO", "oreo", "backbone", _CLEAN),
+    ("occray", "oreo", "backbone", _OCCLUDED),  # the paper tests no pasted occluders
     ("occray", "oreo-bfl", "oreo", _OCCLUDED),
     ("occray", "robust", "bfl", VIEWS),
 )
