@@ -42,8 +42,9 @@ def verdicts(hits: Hits) -> list[Found]:
     return [
         {"of": source, "better": better, "worse": worse, "view": view, **_compared(hits, better, worse, view)}
         for source, better, worse, views in CLAIMS
+        if {better, worse} <= hits.keys()
         for view in views
-        if view in hits.get(better, ())
+        if view in hits[better]
     ]
 
 
