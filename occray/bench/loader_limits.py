@@ -14,9 +14,8 @@ import pyarrow as pa
 
 from occray.bench.baselines import faces_in_memory
 from occray.bench.cpu_time import Contestant, costs
-from occray.bench.loader import IMAGE_SIZE, loader_settings, our_batches
+from occray.bench.loader import IMAGE_SIZE, counted_ray, loader_settings, our_batches
 from occray.bench.turns import check_seconds
-from occray.cluster.session import ray_session
 from occray.data.cache import open_store
 from occray.data.store import INDEX, Manifest, Store, shard_name, write_manifest, write_table
 from occray.settings import Settings
@@ -31,7 +30,7 @@ def bench_floor(data: str | Path, seconds: float = 10.0) -> dict[str, dict[str, 
     check_seconds(seconds)
     cv2.setNumThreads(0)
     store, results = open_store(data), {}
-    with tempfile.TemporaryDirectory(prefix="occray-bench-") as folder, ray_session(private=True):
+    with tempfile.TemporaryDirectory(prefix="occray-bench-") as folder, counted_ray():
         large = _enlarged(store, Path(folder))
         cases = {
             "random crops": (store, loader_settings(store, augment={"crop": [0.6, 1]})),
@@ -52,7 +51,7 @@ def bench_cold(data: str | Path) -> dict[str, dict[str, float]]:
     store.check_whole()
     settings = loader_settings(store)
     steps = min(store.manifest.images, MOST_COLD_FACES) // settings.train.batch_size
-    with tempfile.TemporaryDirectory(prefix="occray-bench-") as folder, ray_session(private=True):
+    with tempfile.TemporaryDirectory(prefix="occray-bench-") as folder, counted_ray():
         other = _enlarged(store, Path(folder))
         list(our_batches(other, loader_settings(other), 1))  # starts Ray Data, which has then not mapped the store
         store = Store(store.path)  # the kernel keeps pages that are mapped, so the first one goes

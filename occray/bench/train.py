@@ -35,14 +35,16 @@ def bench_train(
     overrides: Mapping[str, Any] | None = None,
     seconds: float = 60.0,
 ) -> dict[str, dict[str, float]]:
-    """Run the command on one worker, into `out` if the run is to be kept, and then each baseline for `seconds`.
+    """Run the command, into `out` if the run is to be kept, and then each baseline for `seconds`.
 
     "occray" has `first_step_seconds`, `whole_seconds` and the steady `faces_per_second`; "bare step" has only the last.
     BFL and `hybrid` also get "plain script", whose `whole_seconds` is extrapolated from its start and its rate.
     """
     check_seconds(seconds)
     settings = resolve_settings(recipe, preset, config, overrides, default_preset="small")
-    settings, hardware = changed_settings(settings, {"train.workers": 1}), whole_machine(settings.train.device)
+    hardware = whole_machine(settings.train.device)
+    if hardware.device.type == "cuda":  # the baselines have one GPU, whereas on a CPU they have every core
+        settings = changed_settings(settings, {"train.workers": 1})
     with tempfile.TemporaryDirectory(prefix="occray-bench-") as scratch:
         job = plan_job(settings, data, out or Path(scratch, "run"))
         if job.run.info() or job.last_step <= max(EARLY_RECORDS):

@@ -4,6 +4,7 @@ import json
 import mmap
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -63,16 +64,19 @@ class Store:
             chosen = shards == shard
             _, offsets, base = self._shards[shard]
             spans[chosen] = base + offsets[(rows[chosen] - self._first_rows[shard])[:, None] + [0, 1]]
-        files = [file for file, _, _ in self._shards]
-        requests = list(zip(shards.tolist(), *spans.T.tolist(), strict=True))
-        for shard, start, end in requests:  # a cold disk gets them all at once
-            page = start - start % mmap.PAGESIZE
-            files[shard].madvise(mmap.MADV_WILLNEED, page, end - page)
         bounds = np.cumsum(np.append(0, spans[:, 1] - spans[:, 0]))
+        # Faces that follow each other in a shard make one request.
+        firsts = np.flatnonzero((np.diff(rows, prepend=-2) != 1) | (np.diff(shards, prepend=-1) != 0))
+        places = np.append(bounds[firsts], bounds[-1]).tolist()
+        requests = list(zip(shards[firsts].tolist(), spans[firsts, 0].tolist(), pairwise(places), strict=True))
+        files = [file for file, _, _ in self._shards]
+        for shard, start, (at, until) in requests:  # a cold disk gets them all at once
+            before = start % mmap.PAGESIZE
+            files[shard].madvise(mmap.MADV_WILLNEED, start - before, before + until - at)
         content = pa.allocate_buffer(bounds[-1])  # from Arrow's pool, whose pages are already mapped
         target, sources = memoryview(content).cast("B"), [memoryview(file) for file in files]
-        for (shard, start, end), at in zip(requests, bounds.tolist(), strict=False):
-            target[at : at + end - start] = sources[shard][start:end]
+        for shard, start, (at, until) in requests:
+            target[at:until] = sources[shard][start : start + until - at]
         return pa.Array.from_buffers(pa.large_binary(), len(rows), [None, pa.py_buffer(bounds), content])
 
     def check_whole(self) -> None:

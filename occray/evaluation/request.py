@@ -50,6 +50,11 @@ class Request:
         if unclear := [choice for choice in self.gallery if "=" not in choice]:
             raise OccrayError(f"--gallery has {unclear[0]!r}; give COLUMN=VALUE.")
 
+    @property
+    def lacks_faces(self) -> bool:
+        """Whether a run's own store has to supply them. Other protocols have a layout that no store has."""
+        return not (self.images or self.pairs) and self.protocol not in ("cfp-ff", "cfp-fp", "ijb")
+
     def checked_protocol(self, by_layout: str) -> str:
         """The one named, else the one that the options imply, else `by_layout`. No option is ever ignored."""
         implied = "pairs" if self.pairs else "attributes" if self.attributes else "identification" if self.table else ""

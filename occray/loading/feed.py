@@ -6,7 +6,6 @@ consumer, and Ray Data's scheduling thread then spins on a whole core.
 
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -58,7 +57,8 @@ def encoded_batches(store: Store, plan: EpochPlan, share: Share, steps: range) -
 
     def fetch(window: range) -> Iterator[EncodedBatch]:
         choice = plan.choose(window, share)
-        return _batches(_read_on(node, store, choice.rows.ravel()), choice)
+        rows, places = np.unique(choice.rows, return_inverse=True)  # each face once, in the order of the disk
+        return _batches(_read_on(node, store, rows), places, choice)
 
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(fetch, next(windows))
@@ -82,9 +82,10 @@ def _read_on(node: str, store: Store, rows: np.ndarray) -> pa.LargeBinaryArray:
     return images
 
 
-def _batches(images: pa.LargeBinaryArray, choice: Choice) -> Iterator[EncodedBatch]:
+def _batches(images: pa.LargeBinaryArray, places: np.ndarray, choice: Choice) -> Iterator[EncodedBatch]:
+    """`places` is (steps, faces), like the choice's rows: where each is in `images`."""
     _, offsets, content = images.buffers()
     bounds, encoded = np.frombuffer(offsets, np.int64), np.frombuffer(content, np.uint8)
-    for step, (rows, with_units) in enumerate(zip(*choice, strict=True)):
-        spans = pairwise(bounds[step * len(rows) :][: len(rows) + 1].tolist())
-        yield [encoded[start:end] for start, end in spans], Choice(rows, with_units)
+    for its_places, *its_choice in zip(places, *choice, strict=True):
+        spans = zip(bounds[its_places].tolist(), bounds[its_places + 1].tolist(), strict=True)
+        yield [encoded[start:end] for start, end in spans], Choice(*its_choice)

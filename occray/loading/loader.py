@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import torch
@@ -16,11 +17,14 @@ from occray.data.store import Store
 from occray.errors import OccrayError
 from occray.loading.feed import encoded_batches
 from occray.loading.graph import FaceGraph, Inputs
+from occray.loading.occlusions import BlendedShapes
 from occray.loading.pair_plan import PairPlan
 from occray.loading.plan import Choice, EpochPlan
 from occray.objectives.base import Batch
 from occray.settings import Settings
 from occray.share import Share
+
+BURST_STEPS = 8
 
 
 @dataclass(frozen=True)
@@ -39,14 +43,15 @@ class Loader:
             threads = 1  # outruns any model on a CPU, and more would cost a sixth more CPU time
         with closing(encoded_batches(self.store, self.plan, share, steps)) as encoded:  # ends Ray Data's thread
             feed = (self.inputs(step, share, *each) for step, each in zip(steps, encoded, strict=True))
-            batches = self.graph.batches(feed, graph_device, threads)
+            batches = self.graph.batches(_in_bursts(feed), graph_device, threads)
             yield from batches if graph_device == device else _copied_to(device, batches)
 
     def data_facts(self) -> dict[str, str | None]:
         """What a resumed command must find unchanged, and where the store was."""
         labels = None if self.attributes is None else hashlib.sha256(self.attributes.tobytes()).hexdigest()
         faces = {"store": str(origin_of(self.store)), "data": self.store.manifest.fingerprint}
-        return faces | {"attributes": labels, "cutouts": getattr(self.graph.occlusion, "fingerprint", None)}
+        cutouts = self.graph.occlusion.shapes.fingerprint if isinstance(self.graph.occlusion, BlendedShapes) else None
+        return faces | {"attributes": labels, "cutouts": cutouts}
 
     def inputs(self, step: int, share: Share, faces: list[np.ndarray], choice: Choice) -> Inputs:
         facts = {"labels": self.plan.split.labels(self.store.identity[choice.rows])}
@@ -55,6 +60,12 @@ class Loader:
         if self.settings.oreo_bfl:
             facts["with_units"] = choice.with_units.view(np.uint8)
         return self.graph.inputs(faces, self.plan.uniform(step, share, self.graph.draws_per_face), **facts)
+
+
+def _in_bursts(feed: Iterator[Inputs]) -> Iterator[Inputs]:
+    """A step empties the processor's caches, so making several steps' inputs together costs half as much."""
+    while burst := list(islice(feed, BURST_STEPS)):
+        yield from burst
 
 
 def _copied_to(gpu: torch.device, batches: Iterator[Batch]) -> Iterator[Batch]:

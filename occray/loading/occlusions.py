@@ -65,7 +65,7 @@ class BlendedShapes:
 
     def __init__(self, settings: OcclusionSettings, image_size: int, seed: int) -> None:
         self.shapes = Shapes(settings, image_size, seed)
-        self.draws_per_face, self.fingerprint = self.shapes.draws_per_face, self.shapes.fingerprint
+        self.draws_per_face = self.shapes.draws_per_face
 
     def arguments(self, uniform: np.ndarray) -> dict[str, np.ndarray]:
         return dict(zip(("opacity", "colours"), self.shapes.choose(uniform), strict=True))

@@ -1,11 +1,12 @@
 """Each row's accuracy, as one picture."""
 
-import io
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from occray.papers.verdicts import scored_views
+from occray.sweeps.plots import as_png
 from occray.sweeps.ranking import VIEWS
 
 TITLES = dict(zip(VIEWS, ("Clean (N-N)", "One face occluded (N-O)", "Both occluded (O-O)"), strict=True))
@@ -13,7 +14,7 @@ TITLES = dict(zip(VIEWS, ("Clean (N-N)", "One face occluded (N-O)", "Both occlud
 
 def accuracy_plot(rows: dict[str, dict[str, Any]]) -> bytes:
     """A PNG with a bar for each row's mean, from chance, and a dot for each seed."""
-    views = [view for view in VIEWS if view in next(iter(rows.values()))]
+    views = scored_views(rows)
     figure = Figure((1 + 2.8 * len(views), 0.9 + 0.36 * len(rows)), layout="constrained")
     panels = figure.subplots(1, len(views), sharey=True, squeeze=False)[0]
     for axes, view in zip(panels, views, strict=True):
@@ -26,6 +27,4 @@ def accuracy_plot(rows: dict[str, dict[str, Any]]) -> bytes:
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].set_yticks(range(len(rows)), list(rows))
     panels[0].invert_yaxis()
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=110)
-    return picture.getvalue()
+    return as_png(figure)

@@ -63,8 +63,12 @@ def _spread(by_seed: np.ndarray) -> float | None:
     return float(by_seed.std(ddof=1)) if len(by_seed) > 1 else None
 
 
+def scored_views(rows: dict[str, Found]) -> list[str]:
+    return [view for view in VIEWS if view in next(iter(rows.values()))]
+
+
 def tables(rows: dict[str, Found], claims: list[Found]) -> list[Table]:
-    views = [view for view in VIEWS if view in next(iter(rows.values()))]
+    views = scored_views(rows)
     figures = {
         name: [
             *(str(row["seeds"]), str(row["epochs"]), f"{row['minutes']:.1f}"),

@@ -37,7 +37,7 @@ def settings_plot(rows: list[Row], space: Space) -> bytes:
         axes.set_ylabel("validation score, %")
     for unused in panels.flat[len(space) :]:
         unused.remove()
-    return _png(figure)
+    return _with_legend(figure)
 
 
 @rc_context(_AS_TYPED)
@@ -46,7 +46,7 @@ def tradeoff_plot(rows: list[Row]) -> bytes:
     for axes, view in zip(figure.subplots(1, 2), ("N-O", "O-O"), strict=True):
         _scatter(axes, rows, [row["N-N"] and 100 * row["N-N"] for row in rows], view)
         axes.set(xlabel="clean accuracy (N-N), %", ylabel=f"occluded accuracy ({view}), %")
-    return _png(figure)
+    return _with_legend(figure)
 
 
 def _scatter(axes: Axes, rows: list[Row], across: list[Any], up: str) -> None:
@@ -59,9 +59,13 @@ def _scatter(axes: Axes, rows: list[Row], across: list[Any], up: str) -> None:
     axes.grid(alpha=0.25)
 
 
-def _png(figure: Figure) -> bytes:
+def _with_legend(figure: Figure) -> bytes:
     handles, labels = figure.axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside upper center", ncols=2, frameon=False)
+    return as_png(figure)
+
+
+def as_png(figure: Figure) -> bytes:
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=110)
     return picture.getvalue()

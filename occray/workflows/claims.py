@@ -86,7 +86,7 @@ def claims(
 
 def _test_pairs(job: Job, request: Request) -> Verification:
     store = job.loader.store
-    if not (request.images or request.pairs) and request.protocol in (None, "pairs"):
+    if request.lacks_faces:
         request = replace(request, images=str(origin_of(store)))
     return open_test_pairs(request, store, job.loader.plan.split)
 

@@ -16,7 +16,6 @@ from occray.evaluation.request import Request
 from occray.evaluation.sets.sources import Source
 from occray.storage import local_copy, locate
 
-_BRING_THEIR_FACES = ("cfp-ff", "cfp-fp", "ijb")
 _REMEDY = "give other faces as --images, or a .bin as --pairs"
 
 
@@ -38,7 +37,7 @@ class Opened:
 def open_unseen(request: Request, models: Sequence[str | Path]) -> Opened:
     """With no faces given, the runs' own store is used. Of a store that a run learnt from, only the rest counts."""
     trainings = [training for model in models if (training := _training(model))]
-    if implied := not (request.images or request.pairs) and request.protocol not in _BRING_THEIR_FACES:
+    if implied := request.lacks_faces:
         request = replace(request, images=_own_store(models[0], trainings))
     about = " in ".join(str(part) for part in (request.pairs or request.protocol, request.images) if part)
 

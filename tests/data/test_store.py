@@ -11,8 +11,9 @@ from occray.data.store import IDENTITIES, INDEX, Store
 from occray.errors import OccrayError
 
 
-def test_rows_in_any_order_give_the_source_bytes_and_their_identity(store, people):
-    rows = np.random.default_rng(0).integers(store.manifest.images, size=500)
+@pytest.mark.parametrize("arranged", [np.array, np.sort, np.unique, lambda rows: rows[:0]])
+def test_rows_in_any_order_give_the_source_bytes_and_their_identity(store, people, arranged):
+    rows = arranged(np.random.default_rng(0).integers(store.manifest.images, size=500))
     paths = store.table(INDEX)["path"].take(rows).to_pylist()
     assert len(store.manifest.shard_images) > 1
     assert store.read(rows).to_pylist() == [(people / path).read_bytes() for path in paths]

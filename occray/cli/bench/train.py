@@ -1,4 +1,4 @@
-"""A whole `occray train` on one worker, beside its bare step and beside a plain PyTorch script."""
+"""A whole `occray train`, beside its bare step and beside a plain PyTorch script."""
 
 from argparse import ArgumentParser, Namespace
 
