@@ -37,32 +37,21 @@ def arcface() -> Settings:
 def small() -> Settings:
     """About 20,000 faces within 15 minutes on 2 cores."""
     return Settings(
-        model=ModelSettings("halfface", image_size=72, embedding_size=512, dropout=0.25),
-        head=HeadSettings("cosface", scale=14.0, margin=0.15),
-        augment=AugmentSettings(shift=0.04),
-        optimizer=OptimizerSettings("muon", lr=6e-3, weight_decay=0.4, schedule="linear", warmup=0.05),
-        train=TrainSettings(epochs=30, batch_size=256, checkpoint_every=250),
-        validation=ValidationSettings(every=15),
-    )
-
-
-def _on_whole_faces(preset: Settings) -> Settings:
-    """`small` for what half a face does not show: where an occluder is, and which."""
-    return replace(
-        preset,
         model=ModelSettings("compact", image_size=56, dropout=0.15),
-        optimizer=replace(preset.optimizer, name="adamw", schedule="cosine", warmup=0.1),
-        train=replace(preset.train, epochs=24, batch_size=128),
+        head=HeadSettings("cosface", scale=16.0, margin=0.2),
+        augment=AugmentSettings(shift=0.04),
+        optimizer=OptimizerSettings("adamw", lr=6e-3, weight_decay=0.4, schedule="cosine", warmup=0.1),
+        train=TrainSettings(epochs=24, checkpoint_every=250),
         validation=ValidationSettings(every=8),
     )
 
 
 def tiny() -> Settings:
     """Seconds, for tests."""
+    parent = small()
     return replace(
-        _on_whole_faces(small()),
-        model=ModelSettings("compact", image_size=32, embedding_size=64),
-        head=HeadSettings("cosface", scale=16.0, margin=0.2),
+        parent,
+        model=replace(parent.model, image_size=32, embedding_size=64, dropout=0.0),
         train=TrainSettings(epochs=2, batch_size=32, checkpoint_every=100, log_every=5),
         validation=ValidationSettings(identities=20, pairs=200),
     )
@@ -85,11 +74,17 @@ def bfl(preset: Settings) -> Settings:
 
 def robust(preset: Settings) -> Settings:
     """Ours: a random shape on some of the faces. It pays for no copies, and spends that on more epochs."""
-    share = 0.5 if preset.preset == "small" else 0.6
-    parent = replace(baseline(preset), occlusion=OcclusionSettings("shapes", share=share))
+    parent = replace(baseline(preset), occlusion=OcclusionSettings("shapes", share=0.6))
     if preset.preset == "small":
-        train = replace(preset.train, epochs=2 * preset.train.epochs, batch_size=2 * preset.train.batch_size)
-        return replace(parent, train=train, validation=replace(preset.validation, every=2 * preset.validation.every))
+        return replace(
+            parent,
+            model=ModelSettings("halfface", image_size=72, embedding_size=512, dropout=0.25),
+            head=HeadSettings("cosface", scale=14.0, margin=0.15),
+            occlusion=OcclusionSettings("shapes", share=0.5),
+            optimizer=replace(preset.optimizer, name="muon", schedule="linear", warmup=0.05),
+            train=replace(preset.train, epochs=60, batch_size=512),
+            validation=replace(preset.validation, every=20),
+        )
     if preset.preset != "paper":
         return parent
     return replace(  # for CASIA-WebFace and VGGFace2; it has not been run at that scale
@@ -109,7 +104,7 @@ def oreo(preset: Settings) -> Settings:
         return replace(preset, oreo=OreoSettings(), train=replace(preset.train, faces_per_pass=None))
     parent = replace(preset, head=HeadSettings("softmax"), oreo=OreoSettings())
     if preset.preset != "paper":
-        return _on_whole_faces(parent) if preset.preset == "small" else parent
+        return parent
     return replace(
         parent,
         model=ModelSettings("resnext101", image_size=112, embedding_size=512),
@@ -125,7 +120,6 @@ def oreo_bfl(preset: Settings) -> Settings:
 
 def attributes(preset: Settings) -> Settings:
     """The predictor of OREO's five attributes, for `occray label`."""
-    preset = _on_whole_faces(preset) if preset.preset == "small" else preset
     parent = replace(preset, head=None, validation=replace(preset.validation, every=1))
     if preset.preset == "small":
         return replace(parent, train=replace(preset.train, epochs=10))

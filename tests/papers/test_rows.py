@@ -9,8 +9,8 @@ def compute(settings):
     return settings.train.epochs * flops_per_face(settings)
 
 
-def test_rows_on_one_network_get_bfls_compute_and_the_main_ones_every_seed():
-    runs = plan_runs("tiny", {"train.epochs": 50, "seed": 7}, seeds=3, paper=None)
+def test_all_rows_get_bfls_compute_and_the_main_ones_every_seed():
+    runs = plan_runs("small", {"train.epochs": 50, "seed": 7}, seeds=3, paper=None)
     assert [runs[row][0].train.epochs for row in ("baseline", "hybrid", "bfl", "backbone")] == [100, 50, 50, 100]
     assert [compute(each[0]) / compute(runs["bfl"][0]) for each in runs.values()] == pytest.approx([1] * 14, abs=0.02)
     assert [[settings.seed for settings in runs[row]] for row in ("oreo", "oan")] == [[7, 8, 9], [7]]
