@@ -18,8 +18,6 @@ from occray.settings import (
     ValidationSettings,
 )
 
-ROBUST_OCCLUSION = OcclusionSettings("shapes", share=0.6)
-
 
 def paper() -> Settings:
     """BFL's Table 1: LightCNN-9 with softmax."""
@@ -76,17 +74,10 @@ def bfl(preset: Settings) -> Settings:
 
 def robust(preset: Settings) -> Settings:
     """Ours: a random shape on some of the faces. It pays for no copies, and spends that on more epochs."""
-    parent = replace(baseline(preset), occlusion=ROBUST_OCCLUSION)
+    parent = replace(baseline(preset), occlusion=OcclusionSettings("shapes", share=0.6))
     if preset.preset == "small":
-        return replace(
-            parent,
-            model=ModelSettings("halfface", image_size=72, embedding_size=512, dropout=0.25),
-            head=HeadSettings("cosface", scale=14.0, margin=0.15),
-            occlusion=replace(ROBUST_OCCLUSION, share=0.5),
-            optimizer=replace(preset.optimizer, name="muon", schedule="linear", warmup=0.05),
-            train=replace(preset.train, epochs=60, batch_size=512),
-            validation=replace(preset.validation, every=20),
-        )
+        train = replace(preset.train, epochs=2 * preset.train.epochs, batch_size=2 * preset.train.batch_size)
+        return replace(parent, train=train, validation=replace(preset.validation, every=2 * preset.validation.every))
     if preset.preset != "paper":
         return parent
     return replace(  # for CASIA-WebFace and VGGFace2; it has not been run at that scale

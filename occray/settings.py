@@ -116,7 +116,7 @@ class OreoBflSettings:
 
 @dataclass(frozen=True)
 class OptimizerSettings:
-    name: Literal["adam", "adamw", "muon", "sgd"] = setting("adam", "adam, adamw, muon, or sgd with momentum 0.9")
+    name: Literal["adam", "adamw", "sgd"] = setting("adam", "adam, adamw, or sgd with momentum 0.9")
     lr: float = setting(5e-4, "peak learning rate", gt=0, le=1e30)
     lr_batch_size: int | None = setting(None, "the batch that lr is meant for; it is scaled to any other", ge=1)
     clip: float | None = setting(None, "largest norm of the network's gradient", gt=0)

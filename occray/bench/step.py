@@ -17,13 +17,7 @@ from occray.training.hardware import Hardware
 CLASSES = 10_575  # CASIA-WebFace's
 OREO = "oreo"  # its paper's network
 ON_CPU, ON_GPU = ("iresnet18", "lightcnn9", "mobilefacenet", OREO), ("iresnet50", "resnet18")
-_OWN_SIZES = {
-    "lightcnn9": (128, 256),
-    "lightcnn29v2": (128, 256),
-    "compact": (56, 256),
-    "halfface": (72, 512),
-    "mobilefacenet": (112, 128),
-}
+_OWN_SIZES = {"lightcnn9": (128, 256), "lightcnn29v2": (128, 256), "compact": (56, 256), "mobilefacenet": (112, 128)}
 
 
 def bench_step(

@@ -6,7 +6,7 @@ from typing import Any
 
 from occray.config import changed_settings, resolve_settings
 from occray.errors import OccrayError
-from occray.recipes import ROBUST_OCCLUSION, recipe_settings
+from occray.recipes import recipe_settings
 from occray.settings import Settings
 from occray.training.hardware import flops_per_face
 
@@ -70,6 +70,7 @@ def plan_runs(preset: str, changes: Mapping[str, Any], seeds: int, paper: str | 
 
 def _on_papers_network(recipe: str, preset: str) -> Settings:
     """`robust` has networks and schedules of its own, and here only its occlusion may differ from the baseline."""
+    settings = recipe_settings(recipe, preset)
     if recipe != "robust":
-        return recipe_settings(recipe, preset)
-    return replace(recipe_settings("baseline", preset), recipe=recipe, occlusion=ROBUST_OCCLUSION)
+        return settings
+    return replace(recipe_settings("baseline", preset), recipe=recipe, occlusion=settings.occlusion)

@@ -52,7 +52,7 @@ class Hardware:
 def flops_per_face(settings: Settings) -> float:
     """Of the network, forward and backward."""
     size = settings.model.image_size
-    network = build_network(settings.model, network_kind(settings))
+    network = build_network(settings.model, network_kind(settings)).eval()
     with FlopCounterMode(display=False) as counter:
-        network(torch.zeros(2, 3, size, size))  # batch normalisation learns from no fewer
-    return 3 * settings.images_per_face * counter.get_total_flops() / 2
+        network(torch.zeros(1, 3, size, size))
+    return 3 * settings.images_per_face * counter.get_total_flops()

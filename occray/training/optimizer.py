@@ -6,25 +6,22 @@ import torch
 from torch import nn
 
 from occray.settings import OptimizerSettings
-from occray.training.muon import Muon
 
 
 def build_optimizer(module: nn.Module, settings: OptimizerSettings) -> torch.optim.Optimizer:
     """Its state exists from the start, for Partial FC's table and because the first step may be skipped."""
-    kernels = [p for p in module.parameters() if p.ndim == 4 and settings.name == "muon"]
-    rest = [p for p in module.parameters() if p.ndim != 4 or not kernels]
     groups = [
-        {"params": [p for p in rest if p.ndim > 1], "weight_decay": settings.weight_decay},
-        {"params": [p for p in rest if p.ndim <= 1], "weight_decay": 0.0},
+        {"params": [p for p in module.parameters() if p.ndim > 1], "weight_decay": settings.weight_decay},
+        {"params": [p for p in module.parameters() if p.ndim <= 1], "weight_decay": 0.0},
     ]
     if settings.name == "sgd":
         sgd = torch.optim.SGD(groups, settings.lr, momentum=0.9, fused=True)
-        sgd.state.update({p: {"momentum_buffer": torch.zeros_like(p)} for p in rest})
+        sgd.state.update({p: {"momentum_buffer": torch.zeros_like(p)} for p in module.parameters()})
         return sgd
-    adam = torch.optim.Adam(groups, settings.lr, decoupled_weight_decay=settings.name != "adam", fused=True)
-    for p in rest:
+    adam = torch.optim.Adam(groups, settings.lr, decoupled_weight_decay=settings.name == "adamw", fused=True)
+    for p in module.parameters():
         adam.state[p] = {"step": p.new_zeros(()), "exp_avg": torch.zeros_like(p), "exp_avg_sq": torch.zeros_like(p)}
-    return Muon(kernels, settings.weight_decay, adam) if kernels else adam
+    return adam
 
 
 def learning_rate(settings: OptimizerSettings, step: int, total_steps: int, batch_size: int) -> float:

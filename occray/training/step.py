@@ -61,8 +61,7 @@ class TrainStep:
         self.optimizer.found_inf = (~finite).float()  # type: ignore[attr-defined]  # a fused step then does nothing
         for group in self.optimizer.param_groups:
             group["lr"] = lr
-        with self.autocast():  # for Muon's products of matrices
-            self.optimizer.step()
+        self.optimizer.step()
         self.optimizer.zero_grad(set_to_none=not self._has_cuda_graphs)
         self.scaler.update()
 

@@ -12,10 +12,10 @@ from occray.models.saved import save_model
 from occray.settings import ModelSettings
 from tests.helpers import random_batch
 
-STAGED = [name for name in [*BACKBONES.built_in, "timm:test_convnext", "timm:test_vit"] if name != "halfface"]
+NAMES = [*BACKBONES.built_in, "timm:test_convnext", "timm:test_vit"]
 
 
-@pytest.mark.parametrize(("name", "kind"), [*((name, "attention") for name in STAGED), ("halfface", "plain")])
+@pytest.mark.parametrize(("name", "kind"), [*((name, "attention") for name in NAMES), ("compact", "plain")])
 def test_shapes_gradients_and_onnx_parity(name, kind, tmp_path):
     """The attention network holds the whole backbone, so this covers both."""
     torch.manual_seed(0)
@@ -38,25 +38,6 @@ def test_shapes_gradients_and_onnx_parity(name, kind, tmp_path):
         assert np.abs(open_model(model).embed(faces.numpy()) - expected).max() < 1e-2 * np.abs(expected).max()
     if isinstance(network, AttentionNetwork):
         torch.testing.assert_close(network.backbone(images), network.backbone.forward_stages(images)[1])
-
-
-def test_halfface_learns_from_the_left_half_and_embeds_both():
-    network, images = build_backbone(ModelSettings("halfface", 72, 8)), torch.randn(3, 3, 72, 72, requires_grad=True)
-
-    def seen():
-        (gradient,) = torch.autograd.grad(network(images)[0, 0], images)
-        rows, columns = (gradient[0].abs().sum(dim=(0, other)).nonzero().flatten().tolist() for other in (2, 1))
-        return rows, columns
-
-    assert seen() == ([*range(6, 70)], [*range(8, 40)])
-    network.eval()
-    assert seen() == ([*range(6, 70)], [*range(8, 64)])
-    assert torch.equal(network(images), network(images.flip(3)))
-
-
-def test_attention_refuses_half_a_face():
-    with pytest.raises(OccrayError, match="which halfface lacks"):
-        build_network(ModelSettings("halfface", 32, 8), "attention")
 
 
 RGB = 2 * 96 * 5 * 5  # LightCNN's authors have one input channel

@@ -18,7 +18,7 @@ from occray.training.step import TrainStep
 from tests.helpers import CPU, DEVICES, random_batch, step_gradients, tiny
 
 CASES = {
-    "bfl": tiny(model__backbone="halfface", optimizer__name="muon"),
+    "bfl": tiny(),
     "oreo-bfl": tiny("oreo-bfl"),
     "partial fc": tiny(head__name="arcface", head__sample_rate=0.2, optimizer__name="sgd"),
 }
@@ -51,16 +51,15 @@ def loop(settings, update, steps_done=0, **outputs):
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
-@pytest.mark.parametrize("optimizer", ["adamw", "muon"])
-def test_it_learns_a_batch(optimizer, dtype, device):
-    update, batch = new_step(tiny(optimizer__name=optimizer), device, dtype=dtype), random_batch().to(device)
+def test_it_learns_a_batch(dtype, device):
+    update, batch = new_step(tiny(), device, dtype=dtype), random_batch().to(device)
     losses = [update(batch, lr=1e-3) for _ in range(15)]
     applied = [each["loss"] for each in losses if each["applied"]]
     assert applied[-1] < applied[0] / 10
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("optimizer", ["adamw", "muon", "sgd"])
+@pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
 @pytest.mark.parametrize("steps_before", [0, 2])
 def test_a_non_finite_step_leaves_no_trace(steps_before, optimizer, device):
     disturbed, calm = (new_step(tiny(optimizer__name=optimizer), device) for _ in range(2))
@@ -84,7 +83,7 @@ def test_a_run_that_stays_non_finite_stops_without_a_checkpoint():
     assert saved == []
 
 
-@pytest.mark.parametrize("optimizer", ["adamw", "muon", "sgd"])
+@pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
 def test_a_resumed_run_equals_an_unbroken_one(optimizer, tmp_path):
     settings = tiny(optimizer__name=optimizer, head__name="adaface", model__dropout=0.3, train__checkpoint_every=2)
     unbroken, checkpoints, records = new_step(settings), Checkpoints(locate(tmp_path)), []
