@@ -26,9 +26,9 @@ def excluded_identities(path: Path, sources: dict[str, Source]) -> set[str]:
             raise OccrayError(f"{path}: {name!r} could be {min(found)!r} or {max(found)!r}; write it in that way.")
         excluded.update(found)
     if not excluded:
-        example = "".join(min(known, default=("",)))
+        example, given = "".join(min(known, default=("",))), f"names like {listed[-1]!r:.100}" if listed else "no names"
         raise OccrayError(
-            f"{path} names none of the identities: it has {[*listed[-1:]]!r:.100}, and they are like {example!r}; "
+            f"{path} names none of the identities: it has {given}, and they are like {example!r}; "
             "mend it, or drop --exclude if the sets do not overlap."
         )
     return excluded

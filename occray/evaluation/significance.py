@@ -25,10 +25,15 @@ def mcnemar(hits: np.ndarray, others: np.ndarray) -> dict[str, Any]:
 
 
 def paired(groups: list[np.ndarray]) -> dict[str, Any]:
-    """The mean of the groups' mean differences, with its 95% interval and p by the normal approximation."""
-    mean, error = float(np.mean([each.mean() for each in groups])), standard_error(groups)
-    p = erfc(abs(mean) / error / sqrt(2)) if error else float(mean == 0)
-    return {"difference": mean, "interval": [mean - Z * error, mean + Z * error], "p": p}
+    """The mean of the groups' mean differences, with its 95% interval and p by the normal approximation.
+
+    For those two, each group gains a win and a loss (Bonett and Price), or a few equal cases would seem certain.
+    """
+    padded = [np.append(each, [-1, 1]) for each in groups]
+    mean, centre = (float(np.mean([each.mean() for each in cases])) for cases in (groups, padded))
+    error, most = standard_error(padded), max(float(abs(each).max()) for each in padded)
+    within = [max(-most, min(mean, centre - Z * error)), min(most, max(mean, centre + Z * error))]
+    return {"difference": mean, "interval": within, "p": erfc(abs(centre) / error / sqrt(2))}
 
 
 def standard_error(groups: list[np.ndarray]) -> float:

@@ -71,6 +71,15 @@ def test_intervals_and_mcnemar_match_scipy(seed):
     assert interval(hits) == pytest.approx(list(binomtest(hits.sum(), 60).proportion_ci(method="wilson")))
 
 
+@pytest.mark.parametrize("cases", [1, 3, 10, 100])
+@pytest.mark.parametrize(("win", "loss"), [(0.5, 0.1), (0.1, 0.02)])
+def test_a_paired_interval_covers_the_true_difference_however_few_the_cases(cases, win, loss):
+    draws = np.random.default_rng(0).random((500, cases))
+    least, most = np.transpose([mcnemar(each < win, each > 1 - loss)["interval"] for each in draws])
+    assert ((least <= win - loss) & (win - loss <= most)).mean() > 0.93
+    assert -1 <= least.min() < most.max() <= 1
+
+
 def test_a_calibrated_threshold_keeps_its_far_on_other_people():
     rng, people = np.random.default_rng(0), np.arange(300).repeat(4)
     seen, unseen = unit(rng.normal(size=(2, 300, 64))[:, people] + rng.normal(size=(2, len(people), 64)))

@@ -27,8 +27,11 @@ def test_adp_is_the_mean_drop_over_the_five_attributes_without_the_control():
     assert found["Smiling"]["drop_p"] == pytest.approx(2 / 2**10)
     assert found["Smiling"]["drop_se"] == pytest.approx(np.std([0, 1]) / 20**0.5)
     test = outcome.against(study.score(looking_up(np.eye(20)[people])))["ADP"]
-    assert test["interval"] == pytest.approx(0.2 + 1.96 * figures["adp_se"] * np.array([-1, 1]), abs=1e-4)
-    assert outcome.against(outcome)["ADP"]["interval"] == [0, 0]
+    padded = [np.repeat([1, 0, -1], [2 * k + 1, 20 - 2 * k, 1]) for k in range(5)]  # with one more win and loss
+    error = np.sqrt(np.var(padded, axis=1).sum() / 22) / 5
+    assert test["difference"] == pytest.approx(0.2)
+    assert test["interval"] == pytest.approx(np.mean(padded) + 1.96 * error * np.array([-1, 1]), abs=1e-4)
+    assert outcome.against(outcome)["ADP"]["p"] == 1
 
     del labels["Bangs"]
     assert (
