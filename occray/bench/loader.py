@@ -39,8 +39,8 @@ def bench_loader(data: str | Path, seconds: float = 20.0) -> dict[str, dict[str,
 
 @contextmanager
 def counted_ray() -> Iterator[None]:
-    """A private one, as no other's time can be counted. It has no spare workers, just as Ray Train's readers have none:
-    one that got its first read in mid-run would add two seconds of imports to the count."""
+    """A private one, as no other's time can be counted. It has no spare workers: one that got its first read in
+    mid-run would add two seconds of imports to a count of the steady state."""
     with environment({"RAY_enable_worker_prestart": "0"}), ray_session(private=True):
         yield
 

@@ -63,7 +63,7 @@ class Loader:
 
 
 def _in_bursts(feed: Iterator[Inputs]) -> Iterator[Inputs]:
-    """A step empties the processor's caches, so making several steps' inputs together costs half as much."""
+    """A step empties the processor's caches, so several steps' inputs are cheaper to make together."""
     while burst := list(islice(feed, BURST_STEPS)):
         yield from burst
 
