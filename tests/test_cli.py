@@ -45,8 +45,14 @@ def test_lists_are_read_however_they_are_typed(words):
         ("train --data {store} --out {tmp}/r --occlusion.share 0.5", "drop --occlusion.share"),
         ("train --data {store} --out {tmp}/r --recipe robust --occlusion.delta 5", "shapes do not use"),
         ("train --data {store} --out {tmp}/r --recipe robust --occlusion.area 0.5,0.1", "rising range"),
-        ("train --data {store} --out {tmp}/r --preset tiny --recipe robust --occlusion.cutouts {tmp}/x", "not exist"),
-        ("train --data {store} --out {tmp}/r --preset tiny --recipe robust --occlusion.cutouts {tmp}", "no occluders"),
+        (
+            "train --data {store} --out {tmp}/r --preset tiny --recipe robust --occlusion.cutouts {tmp}/x",
+            "does not exist",
+        ),
+        (
+            "train --data {store} --out {tmp}/r --preset tiny --recipe robust --occlusion.cutouts {tmp}",
+            "holds no occluders",
+        ),
         ("claims --data {store} --out {tmp}/c --preset tiny", "add --only bfl"),
         ("claims --data {store} --out {tmp}/c --only blf", "did you mean 'bfl'"),
         ("claims --data {store} --out {tmp}/c --bfl.occluded_weight 0.2", "all rows share"),

@@ -1,15 +1,25 @@
 """The CPU time that running loaders cost, over all their processes."""
 
 import time
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import islice
 
 import numpy as np
 import psutil
 
+from occray.cluster.session import environment, ray_session
+
 TURNS = 5
 WARM_UP_SECONDS = 4
+
+
+@contextmanager
+def counted_ray() -> Iterator[None]:
+    """A private one, as no other's time can be counted. It has no spare workers: one that got its first read in
+    mid-run would add two seconds of imports to a count of the steady state."""
+    with environment({"RAY_enable_worker_prestart": "0"}), ray_session(private=True):
+        yield
 
 
 class Contestant:

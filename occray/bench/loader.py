@@ -1,16 +1,15 @@
 """The CPU time that a face and its occluded copy cost, beside two DataLoaders."""
 
-from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Generator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from occray.bench.baselines import ENDLESS, tuned_loader, usual_loader
-from occray.bench.cpu_time import Contestant, costs
+from occray.bench.cpu_time import Contestant, costs, counted_ray
 from occray.bench.turns import check_seconds
-from occray.cluster.session import environment, ray_session
 from occray.config import resolve_settings
 from occray.data.cache import open_store
 from occray.data.store import Store
@@ -35,14 +34,6 @@ def bench_loader(data: str | Path, seconds: float = 20.0) -> dict[str, dict[str,
     others = [process for baseline in baselines.values() for process in baseline.processes]
     with counted_ray(), closing(our_batches(store, settings)) as ours:
         return costs({"occray": Contestant(ours, not_its_own=others), **baselines}, settings.train.batch_size, seconds)
-
-
-@contextmanager
-def counted_ray() -> Iterator[None]:
-    """A private one, as no other's time can be counted. It has no spare workers: one that got its first read in
-    mid-run would add two seconds of imports to a count of the steady state."""
-    with environment({"RAY_enable_worker_prestart": "0"}), ray_session(private=True):
-        yield
 
 
 def loader_settings(store: Store, recipe: str = "bfl", **changes: Any) -> Settings:

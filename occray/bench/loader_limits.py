@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 
 from occray.bench.baselines import faces_in_memory
-from occray.bench.cpu_time import Contestant, costs
-from occray.bench.loader import IMAGE_SIZE, counted_ray, loader_settings, our_batches
+from occray.bench.cpu_time import Contestant, costs, counted_ray
+from occray.bench.loader import IMAGE_SIZE, loader_settings, our_batches
 from occray.bench.turns import check_seconds
 from occray.data.cache import open_store
 from occray.data.store import INDEX, Manifest, Store, shard_name, write_manifest, write_table

@@ -11,10 +11,9 @@ from typing import Any
 import torch
 
 from occray.bench.baselines import ENDLESS
-from occray.bench.cpu_time import Contestant, costs
+from occray.bench.cpu_time import Contestant, costs, counted_ray
 from occray.bench.steps import tuned_step, whole_machine
 from occray.bench.turns import check_seconds, take_turns
-from occray.cluster.session import ray_session
 from occray.config import changed_settings, resolve_settings
 from occray.data.cache import open_store
 from occray.errors import OccrayError
@@ -107,7 +106,7 @@ def project(step: Costs, gpus: int, network_gbps: float, cores_per_gpu: float) -
 
 def _stage_costs(loader: Loader, seconds: float) -> dict[str, dict[str, float]]:
     graph, plan = loader.graph, loader.plan
-    with ray_session(private=True), closing(encoded_batches(loader.store, plan, ALONE, range(ENDLESS))) as feed:
+    with counted_ray(), closing(encoded_batches(loader.store, plan, ALONE, range(ENDLESS))) as feed:
         faces, choice = next(feed)
         planned = (loader.inputs(step, ALONE, faces, choice) for step in count())
         decoded = graph.batches(cycle([next(planned)]), torch.device("cpu"), threads=1)

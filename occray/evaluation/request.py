@@ -52,7 +52,7 @@ class Request:
 
     @property
     def lacks_faces(self) -> bool:
-        """Whether a run's own store has to supply them. Other protocols have a layout that no store has."""
+        """Whether a run's own store has to supply them. CFP and IJB have layouts that no store has."""
         return not (self.images or self.pairs) and self.protocol not in ("cfp-ff", "cfp-fp", "ijb")
 
     def checked_protocol(self, by_layout: str) -> str:
