@@ -37,7 +37,7 @@ class FaceGraph:
 
     def inputs(self, encoded: list[np.ndarray], uniform: np.ndarray, **facts: np.ndarray) -> Inputs:
         """Turn each face's uniform draws into the operators' arguments. `facts` pass through into the Batch."""
-        faces = TensorListCPU(encoded)  # given a plain list, DALI would inspect each face in Python
+        faces = TensorListCPU(encoded, contiguous=False)  # given a plain list, DALI would inspect each face in Python
         arguments = self.occlusion.arguments(uniform[:, self._occlusion_draws]) if self.occlusion else {}
         occlusion = {_OCCLUSION + name: np.ascontiguousarray(values) for name, values in arguments.items()}
         if self.in_place:

@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -45,6 +47,21 @@ def test_a_unit_is_a_whole_square_of_noise_around_a_uniform_mean(size, side, noi
     assert len(np.unique(units, axis=0)) > 0.99 * 1500
     for corners in (covered.any(axis=2).argmax(axis=1), covered.any(axis=1).argmax(axis=1)):
         assert set(corners) == set(range(size - side + 1))
+
+
+@pytest.mark.parametrize("size", [32, 112, 256])
+def test_without_noise_a_unit_is_flat_to_one_grey_level(size):
+    one_unit = {"occlusion__sizes": [40], "occlusion__counts": [1], "occlusion__delta": 0}
+    grey, covered = units_on_red(200, model__image_size=size, **one_unit)
+    assert np.ptp(grey[covered].reshape(200, -1), axis=1).max() <= 1
+
+
+def test_the_inputs_keep_the_window_that_their_faces_are_views_of():
+    graph, window = FaceGraph(tiny("baseline"), 112), np.frombuffer(RED, np.uint8).copy()
+    inputs, alive = graph.inputs([window[:]], np.zeros((1, graph.draws_per_face), np.float32)), weakref.ref(window)
+    del window
+    assert alive() is not None
+    assert np.array(inputs["encoded"][0]).tobytes() == RED
 
 
 @pytest.mark.parametrize("device", DEVICES)
