@@ -18,7 +18,8 @@ WARM_UP_SECONDS = 4
 def counted_ray() -> Iterator[None]:
     """A private one, as no other's time can be counted. It has no spare workers: one that got its first read in
     mid-run would add two seconds of imports to a count of the steady state."""
-    with environment({"RAY_enable_worker_prestart": "0"}), ray_session(private=True):
+    no_spares = {"RAY_enable_worker_prestart": "0", "RAY_num_workers_soft_limit": "0"}
+    with environment(no_spares), ray_session(private=True):
         yield
 
 

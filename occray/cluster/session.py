@@ -28,7 +28,11 @@ OFFLINE = {
 # Ray ends a process that is idle for a second, and each window of the feed would pay for starting another.
 _KEEP_READERS = {"RAY_idle_worker_killing_time_threshold_ms": "600000"}
 # With no dashboard, nobody reads these.
-_NO_REPORTS = {"RAY_enable_metrics_collection": "0", "RAY_task_events_report_interval_ms": "0"}
+_NO_REPORTS = {
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+    "REPORTER_UPDATE_INTERVAL_MS": "3600000",
+}
 _PRIVATE_LABEL = "occray-private"
 _BOOTSTRAP_CONFIG = "ray_bootstrap_config.yaml"
 
@@ -98,8 +102,16 @@ def _private_ray() -> Iterator[None]:
                 logging_level=logging.ERROR,
                 log_to_driver=False,
             )
-        ray._private.worker._global_node.kill_log_monitor()  # it polls every log file for a driver that prints none
+        _end_pollers()
         yield
+
+
+def _end_pollers() -> None:
+    """Ray always starts these. Here there are no logs to forward, no nodes to add and no dashboard to serve."""
+    node = ray._private.worker._global_node
+    assert node
+    for end in (node.kill_log_monitor, node.kill_monitor, node.kill_dashboard):
+        end(check_alive=False)
 
 
 @contextmanager

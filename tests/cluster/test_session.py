@@ -29,6 +29,8 @@ def test_its_own_ray_keeps_to_loopback_and_stopping_saves_and_leaves_nothing(sto
         sockets = [connection for connection in psutil.net_connections("tcp") if connection.pid in pids]
         assert sum(connection.status == "LISTEN" for connection in sockets) > 5
         assert [c for c in sockets if not all(map(is_loopback, filter(None, (c.laddr, c.raddr))))] == []
+        commands = [each.info["cmdline"] or [] for each in psutil.process_iter(["cmdline"]) if each.pid in pids]
+        assert not [word for command in commands for word in command if word.endswith(("monitor.py", "dashboard.py"))]
 
         (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)  # a terminal signals the whole group
         assert process.wait(120) == 130, process.output()
