@@ -64,12 +64,20 @@ def baseline(preset: Settings) -> Settings:
 
 def hybrid(preset: Settings) -> Settings:
     """BFL's control: each face and an occluded copy, under one plain loss."""
-    return replace(baseline(preset), occlusion=OcclusionSettings())
+    parent = replace(baseline(preset), occlusion=OcclusionSettings())
+    if preset.preset != "small":
+        return parent
+    return replace(  # chosen for bfl on held-out identities
+        parent,
+        model=replace(preset.model, dropout=0.35),
+        augment=AugmentSettings(shift=0.02),
+        optimizer=replace(preset.optimizer, weight_decay=0.8),
+    )
 
 
 def bfl(preset: Settings) -> Settings:
     """As hybrid, but only clean faces move the classifier."""
-    return replace(hybrid(preset), bfl=BflSettings())
+    return replace(hybrid(preset), bfl=BflSettings(occluded_weight=0.25) if preset.preset == "small" else BflSettings())
 
 
 def robust(preset: Settings) -> Settings:
@@ -108,7 +116,7 @@ def oreo(preset: Settings) -> Settings:
 
 def oreo_bfl(preset: Settings) -> Settings:
     """OREO with BFL's units for second faces and BFL's guidance. It needs no attribute labels."""
-    return replace(bfl(oreo(preset)), oreo_bfl=OreoBflSettings())
+    return replace(oreo(preset), occlusion=OcclusionSettings(), bfl=BflSettings(), oreo_bfl=OreoBflSettings())
 
 
 def attributes(preset: Settings) -> Settings:

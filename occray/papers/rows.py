@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from occray.config import changed_settings, resolve_settings
+from occray.config import changed_settings
 from occray.errors import OccrayError
 from occray.recipes import recipe_settings
 from occray.settings import Settings
@@ -30,7 +30,7 @@ def _oreo_without(*parts: str) -> dict[str, bool]:
 ROWS = (
     Row("baseline", "bfl", "baseline"),
     Row("hybrid", "bfl", "hybrid"),
-    Row("bfl", "bfl", "bfl"),
+    Row("bfl", "bfl", "bfl", {"bfl.occluded_weight": 0.5}),
     *(Row(f"bfl-{weight}", "bfl", "bfl", {"bfl.occluded_weight": weight}, False) for weight in (0.1, 0.3, 0.7, 0.9)),
     Row("robust", "bfl", "robust"),
     Row("backbone", "oreo", "oreo", _oreo_without("attention", "balanced_sampling", "triplet")),
@@ -52,14 +52,16 @@ def shared_changes(changes: Mapping[str, Any]) -> dict[str, Any]:
 
 def plan_runs(preset: str, changes: Mapping[str, Any], seeds: int, paper: str | None) -> dict[str, list[Settings]]:
     """By row, the settings of each seed. `changes` apply to all, and their `train.epochs` is BFL's."""
-    models = {name: resolve_settings(name, preset, overrides=changes) for name in PAPERS}
+    models = {
+        row.name: changed_settings(_on_papers_schedule(row, preset), changes) for row in ROWS if row.name in PAPERS
+    }
     if models["oreo"].model == models["bfl"].model:  # on one network, the two papers' rows compare too
         models["oreo"] = models["bfl"]
     budgets = {name: settings.train.epochs * flops_per_face(settings) for name, settings in models.items()}
 
     runs = {}
     for row in (row for row in ROWS if paper in (None, row.paper)):
-        settings = changed_settings(_on_papers_network(row.recipe, preset), changes, row.changes)
+        settings = changed_settings(_on_papers_schedule(row, preset), changes, row.changes)
         epochs = max(1, round(budgets[row.paper] / flops_per_face(settings)))
         runs[row.name] = [
             changed_settings(settings, {"train.epochs": epochs, "seed": settings.seed + number})
@@ -68,9 +70,9 @@ def plan_runs(preset: str, changes: Mapping[str, Any], seeds: int, paper: str | 
     return runs
 
 
-def _on_papers_network(recipe: str, preset: str) -> Settings:
-    """`robust` has networks and schedules of its own, and here only its occlusion may differ from the baseline."""
-    settings = recipe_settings(recipe, preset)
-    if recipe != "robust":
-        return settings
-    return replace(recipe_settings("baseline", preset), recipe=recipe, occlusion=settings.occlusion)
+def _on_papers_schedule(row: Row, preset: str) -> Settings:
+    """A recipe may have a network and a schedule of its own, but a paper's rows may differ only in their method."""
+    own = recipe_settings(row.recipe, preset)
+    if row.paper == "oreo":
+        return own
+    return replace(recipe_settings("baseline", preset), recipe=row.recipe, occlusion=own.occlusion, bfl=own.bfl)

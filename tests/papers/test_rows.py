@@ -18,6 +18,12 @@ def test_all_rows_get_bfls_compute_and_the_main_ones_every_seed():
     assert sorted(weights) == [0.1, 0.3, 0.5, 0.7, 0.9]
 
 
+@pytest.mark.parametrize(("preset", "paper"), [("small", None), ("paper", "bfl"), ("paper", "oreo")])
+def test_rows_that_are_compared_differ_only_in_their_method(preset, paper):
+    rows = [each for (each,) in plan_runs(preset, {}, seeds=1, paper=paper).values()]
+    assert len({(each.model, each.augment, each.optimizer, each.train.batch_size) for each in rows}) == 1
+
+
 def test_oreos_rows_are_those_of_its_table_5_on_its_own_schedule():
     runs = {row: each[0] for row, each in plan_runs("paper", {}, seeds=1, paper="oreo").items()}
     parts = {row: (each.oreo.attention, each.oreo.balanced_sampling, each.oreo.triplet) for row, each in runs.items()}
