@@ -52,16 +52,14 @@ def shared_changes(changes: Mapping[str, Any]) -> dict[str, Any]:
 
 def plan_runs(preset: str, changes: Mapping[str, Any], seeds: int, paper: str | None) -> dict[str, list[Settings]]:
     """By row, the settings of each seed. `changes` apply to all, and their `train.epochs` is BFL's."""
-    models = {
-        row.name: changed_settings(_on_papers_schedule(row, preset), changes) for row in ROWS if row.name in PAPERS
-    }
+    models = {name: changed_settings(_on_papers_schedule(name, name, preset), changes) for name in PAPERS}
     if models["oreo"].model == models["bfl"].model:  # on one network, the two papers' rows compare too
         models["oreo"] = models["bfl"]
     budgets = {name: settings.train.epochs * flops_per_face(settings) for name, settings in models.items()}
 
     runs = {}
     for row in (row for row in ROWS if paper in (None, row.paper)):
-        settings = changed_settings(_on_papers_schedule(row, preset), changes, row.changes)
+        settings = changed_settings(_on_papers_schedule(row.recipe, row.paper, preset), changes, row.changes)
         epochs = max(1, round(budgets[row.paper] / flops_per_face(settings)))
         runs[row.name] = [
             changed_settings(settings, {"train.epochs": epochs, "seed": settings.seed + number})
@@ -70,9 +68,9 @@ def plan_runs(preset: str, changes: Mapping[str, Any], seeds: int, paper: str | 
     return runs
 
 
-def _on_papers_schedule(row: Row, preset: str) -> Settings:
+def _on_papers_schedule(recipe: str, paper: str, preset: str) -> Settings:
     """A recipe may have a network and a schedule of its own, but a paper's rows may differ only in their method."""
-    own = recipe_settings(row.recipe, preset)
-    if row.paper == "oreo":
+    own = recipe_settings(recipe, preset)
+    if paper == "oreo":
         return own
-    return replace(recipe_settings("baseline", preset), recipe=row.recipe, occlusion=own.occlusion, bfl=own.bfl)
+    return replace(recipe_settings("baseline", preset), recipe=recipe, occlusion=own.occlusion, bfl=own.bfl)
