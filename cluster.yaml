@@ -42,6 +42,7 @@ available_node_types:
 file_mounts:
   ~/occray/occray: ./occray
   ~/occray/deploy: ./deploy
+  ~/occray/.python-version: ./.python-version
   ~/occray/pyproject.toml: ./pyproject.toml
   ~/occray/README.md: ./README.md
 rsync_exclude: ["**/__pycache__"]

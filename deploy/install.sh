@@ -3,16 +3,18 @@
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 
-# torch.compile needs Python's headers.
-if ! python3 -c 'import ensurepip, sysconfig; open(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null; then
+# The system's Python only installs uv, which finds or downloads the one that occray needs.
+if ! python3 -c 'import ensurepip' 2>/dev/null; then
     sudo apt-get update -q
-    sudo apt-get install -qy -o DPkg::Lock::Timeout=300 python3-venv python3-dev
+    sudo apt-get install -qy -o DPkg::Lock::Timeout=300 python3-venv
 fi
-python3 -m venv ~/occray-venv
+python3 -m venv ~/occray-uv
+~/occray-uv/bin/pip install --quiet uv==0.14.1
+uv=~/occray-uv/bin/uv
+"$uv" venv --quiet --allow-existing --python "$(cat "$here/../.python-version")" ~/occray-venv
 source ~/occray-venv/bin/activate
-pip install --quiet uv==0.14.0
-uv pip install --quiet --compile-bytecode --requirements "$here/requirements.txt"
-uv pip install --quiet --compile-bytecode --no-deps --reinstall "$here/.."
+"$uv" pip install --quiet --compile-bytecode --requirements "$here/requirements.txt"
+"$uv" pip install --quiet --compile-bytecode --no-deps --reinstall "$here/.."
 
 line="source $here/environment.sh"
 grep -qxF "$line" ~/.bashrc 2>/dev/null || echo "$line" >> ~/.bashrc

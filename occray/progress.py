@@ -5,17 +5,15 @@ from collections import deque
 from collections.abc import Iterable
 from datetime import timedelta
 from statistics import median
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from rich import get_console
 from rich.progress import BarColumn, Progress, TextColumn, track
 
 SECONDS_BETWEEN_LINES = 15
 
-Item = TypeVar("Item")
 
-
-def counted(items: Iterable[Item], total: int, description: str) -> Iterable[Item]:
+def counted[Item](items: Iterable[Item], total: int, description: str) -> Iterable[Item]:
     return track(items, description, total, transient=True) if get_console().is_interactive else items
 
 

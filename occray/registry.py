@@ -7,11 +7,10 @@ import importlib.util
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from occray.errors import OccrayError, unknown_name
 
-Factory = TypeVar("Factory", bound=Callable[..., Any])
 UserParts = dict[tuple[str, str], Callable[..., Any]]  # by kind and name
 
 user_parts: UserParts = {}
@@ -21,7 +20,7 @@ class Registry:
     def __init__(self, kind: str, built_in: dict[str, Callable[..., Any]]) -> None:
         self.kind, self.built_in = kind, built_in
 
-    def register(self, name: str) -> Callable[[Factory], Factory]:
+    def register[Factory: Callable[..., Any]](self, name: str) -> Callable[[Factory], Factory]:
         """A decorator that makes a class or function available under `name`."""
         if name in self.built_in:
             raise OccrayError(f"the {self.kind} {name!r} is built in; give yours another name.")

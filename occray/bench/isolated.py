@@ -3,18 +3,15 @@
 from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import suppress
-from typing import TypeVar
 
 import psutil
 
 from occray.bench.turns import fresh_processes
 
-Result = TypeVar("Result")
-
 _SECONDS_BETWEEN_LOOKS = 0.2
 
 
-def isolated(work: Callable[[], Result]) -> tuple[Result, float]:
+def isolated[Result](work: Callable[[], Result]) -> tuple[Result, float]:
     """The result, and the most private memory in GB that its process or any below it was seen to hold."""
     most, others = 0, set(psutil.Process().children(recursive=True))
     with fresh_processes(1) as pool:

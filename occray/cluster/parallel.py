@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import ray
 from ray import cloudpickle
@@ -13,11 +13,8 @@ from occray.cluster.resources import Allocation, require
 from occray.errors import OccrayError
 from occray.progress import counted
 
-Chunk = TypeVar("Chunk")
-Result = TypeVar("Result")
 
-
-def map_chunks(
+def map_chunks[Chunk, Result](
     function: Callable[[Chunk], Result],
     chunks: Sequence[Chunk],
     description: str,

@@ -58,7 +58,7 @@ def draw_face(person: int, photo: int) -> Image.Image:
     oval(56, 92, looks.uniform(9, 19), looks.uniform(2, 5) + moment.uniform(0, 2), lips)
     oval(looks.uniform(30, 82), looks.uniform(60, 86), 2, 2, skin * 0.4)
 
-    shift = tuple(moment.integers(-3 * OVERSAMPLING, 3 * OVERSAMPLING + 1, 2).tolist())
-    posed = image.rotate(moment.uniform(-8, 8), translate=shift, fillcolor=image.getpixel((0, 0))).reduce(OVERSAMPLING)
-    lit = np.asarray(posed) * moment.uniform(0.7, 1.15) * moment.uniform(0.92, 1.08, 3)
+    right, down = moment.integers(-3 * OVERSAMPLING, 3 * OVERSAMPLING + 1, 2).tolist()
+    posed = image.rotate(moment.uniform(-8, 8), translate=(right, down), fillcolor=image.getpixel((0, 0)))
+    lit = np.asarray(posed.reduce(OVERSAMPLING)) * moment.uniform(0.7, 1.15) * moment.uniform(0.92, 1.08, 3)
     return Image.fromarray(lit.clip(0, 255).astype(np.uint8))

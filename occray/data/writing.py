@@ -92,7 +92,8 @@ def _duplicates(faces: pa.Table, digests: np.ndarray, labels: np.ndarray) -> pa.
     """Each image that is under more than one identity."""
     order = np.argsort(digests)
     twins = np.flatnonzero(np.diff(digests[order]) == 0)
-    shared = digests[order[twins[labels[order[twins]] != labels[order[twins + 1]]]]]
+    first, second = order[twins], order[twins + 1]
+    shared = digests[first][labels[first] != labels[second]]
     groups = faces.filter(np.isin(digests, shared)).group_by("digest", use_threads=False)
     lists = groups.aggregate([("path", "list"), ("identity", "list")])
     return pa.table({"paths": lists["path_list"], "identities": lists["identity_list"]})

@@ -39,12 +39,11 @@ class PairScorer:
         for number, pairs in enumerate(self._blocks):
             first = number * self._step
             block = lefts[first : first + self._step]
+            rows, columns = self._row[pairs], self._column[pairs]
             if len(block) * len(rights) < GATHERING_COST * len(pairs):
-                cosines[pairs] = (block @ rights.T)[self._row[pairs] - first, self._column[pairs]]
+                cosines[pairs] = (block @ rights.T)[rows - first, columns]
             else:
-                cosines[pairs] = pair_cosines(
-                    templates, self._lefts[self._row[pairs]], self._rights[self._column[pairs]]
-                )
+                cosines[pairs] = pair_cosines(templates, self._lefts[rows], self._rights[columns])
         return cosines
 
 

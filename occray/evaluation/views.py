@@ -85,9 +85,8 @@ def pixel_batches(load: Callable[[Any], Image.Image], part: Part, size: int) -> 
 
 def embed_pixels(embed: EmbedPixels, batches: Iterable[np.ndarray], mirror: bool) -> np.ndarray:
     """With `mirror`, an embedding is the sum for a face and its mirror image."""
-    embeddings = np.concatenate(
-        [embed(each) + embed(np.ascontiguousarray(each[:, :, ::-1])) if mirror else embed(each) for each in batches]
-    )
+    parts = [embed(each) + embed(each[:, :, ::-1].copy()) if mirror else embed(each) for each in batches]
+    embeddings = np.concatenate(parts)
     if not np.isfinite(embeddings).all():
         raise OccrayError("the model gives non-finite embeddings; train it again with a lower --optimizer.lr.")
     return embeddings

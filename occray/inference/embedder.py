@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +17,6 @@ from occray.evaluation.views import EmbedPixels
 from occray.inference.threads import lanes
 from occray.models.conventions import FORMAT_VERSION, PREPROCESSING
 from occray.storage import local_copy
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,7 @@ class Embedder:
     attention: Callable[[np.ndarray], np.ndarray] | None = None  # faces to (n, 2, size, size), for OREO's networks
     lane_threads: Callable[[], AbstractContextManager] = nullcontext
 
-    def side_by_side(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+    def side_by_side[Task, Result](self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
         """As `map`, on all cores, for work that decodes faces and embeds them."""
         # Decoding silences warnings for a moment, and threads that do so at once can leave them silenced.
         with self.lane_threads(), warnings.catch_warnings(), ThreadPoolExecutor(lanes()) as pool:

@@ -31,7 +31,7 @@ class OnnxModel:
         self._takes_raw_pixels = not self.description and _scales_its_input(path)
 
     def __call__(self, faces: np.ndarray) -> np.ndarray:
-        images = faces.transpose(0, 3, 1, 2).astype(self._dtype, order="C")
+        images: np.ndarray = faces.transpose(0, 3, 1, 2).astype(self._dtype, order="C")
         if not self._takes_raw_pixels:
             images /= 127.5
             images -= 1

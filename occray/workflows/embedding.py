@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from occray.evaluation.views import BATCH_SIZE, Views, embed_part, in_order
-from occray.inference.embedder import Embedder, Result, Task
+from occray.inference.embedder import Embedder
 from occray.progress import counted
 
 RAY_FROM = 50_000  # faces: below this, even a small model is done before Ray would have paid for its start
@@ -26,7 +26,7 @@ def faces_a_part(faces: int) -> int:
     return FACES_A_TASK if faces >= RAY_FROM else FACES_A_STEP
 
 
-def map_parts(
+def map_parts[Task, Result](
     model: Embedder, work: Callable[[Task], Result], parts: Sequence[Task], faces: int, places: Sequence[Path]
 ) -> Iterable[Result]:
     """`work` runs `model` on a part's faces, which it reads from `places`."""

@@ -19,7 +19,7 @@ class Identification:
         assert faces.people is not None
         if enrolled is None:
             enrolled = np.isin(np.arange(len(faces)), np.unique(faces.people, return_index=True)[1])
-        if len(strangers := np.flatnonzero(~np.isin(faces.people, faces.people[enrolled]))):
+        if strangers := np.flatnonzero(~np.isin(faces.people, faces.people[enrolled])).tolist():
             raise OccrayError(
                 f"the gallery lacks the person in {faces.names[strangers[0]]!r}; change --gallery or the table."
             )

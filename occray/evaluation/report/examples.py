@@ -40,7 +40,7 @@ def worst(protocol: Verification, outcome: Verified, setting: str, same: bool) -
 def attention(protocol: Verification, maps_of: Callable[[np.ndarray], np.ndarray], size: int) -> str:
     """Some faces, each beside its occluded view."""
     rights = np.stack([views[:, 1] for name, views in protocol.settings.items() if name != "O-O"], axis=1)
-    chosen = np.random.default_rng(0).permutation(rights)[:ATTENDED_FACES].ravel()
+    chosen = np.random.default_rng(0).permutation(rights)[:ATTENDED_FACES].ravel().tolist()
     faces = np.stack([network_input(protocol.views.picture(view), size) for view in chosen])
     return _jpeg(attention_picture(faces, maps_of(faces)))
 

@@ -52,7 +52,7 @@ def read_pair_list(path: Path, images: list[str]) -> tuple[Pairs, list[str]]:
 def required_images(file: Path, listed: list[str], images: list[str], where: Callable[[int], str]) -> list[str]:
     """The image that each listed name means. None may be missing."""
     found = find_images(file, listed, images)
-    if len(missing := np.flatnonzero(found == ABSENT)):
+    if missing := np.flatnonzero(found == ABSENT).tolist():
         others = len({listed[number] for number in missing}) - 1
         more = f" (and {others:,} more)" if others else ""
         raise OccrayError(f"{where(missing[0])}: there is no image {listed[missing[0]][:200]!r}{more}; check --images.")
