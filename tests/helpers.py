@@ -27,7 +27,8 @@ needs_detector = pytest.mark.skipif(
     reason=f"the detector's weights are not downloaded, and {detector.WEIGHTS_VARIABLE} is not set",
 )
 CPU = torch.device("cpu")
-DEVICES = [CPU, pytest.param(torch.device("cuda", 0), marks=pytest.mark.gpu, id="gpu")]
+GPU = torch.device("cuda", 0)
+DEVICES = [CPU, pytest.param(GPU, marks=pytest.mark.gpu, id="gpu")]
 
 
 def tiny(recipe="bfl", **overrides):

@@ -15,6 +15,7 @@ from occray.data.cache import origin_of
 from occray.data.split import hold_out
 from occray.data.store import Store
 from occray.errors import OccrayError
+from occray.loading.copying import copied_to
 from occray.loading.feed import encoded_batches
 from occray.loading.graph import FaceGraph, Inputs
 from occray.loading.occlusions import BlendedShapes
@@ -44,7 +45,7 @@ class Loader:
         with closing(encoded_batches(self.store, self.plan, share, steps)) as encoded:  # ends Ray Data's thread
             feed = (self.inputs(step, share, *each) for step, each in zip(steps, encoded, strict=True))
             batches = self.graph.batches(_in_bursts(feed), graph_device, threads)
-            yield from batches if graph_device == device else _copied_to(device, batches)
+            yield from batches if graph_device == device else copied_to(device, batches)
 
     def data_facts(self) -> dict[str, str | None]:
         """What a resumed command must find unchanged, and where the store was."""
@@ -66,19 +67,6 @@ def _in_bursts(feed: Iterator[Inputs]) -> Iterator[Inputs]:
     """A step empties the processor's caches, so several steps' inputs are cheaper to make together."""
     while burst := list(islice(feed, BURST_STEPS)):
         yield from burst
-
-
-def _copied_to(gpu: torch.device, batches: Iterator[Batch]) -> Iterator[Batch]:
-    """The host runs ahead of the GPU, so a copy on a stream of its own overlaps the step before."""
-    copying, computing = torch.cuda.Stream(gpu), torch.cuda.current_stream(gpu)
-    for batch in batches:
-        with torch.cuda.stream(copying):
-            copy = Batch._make(each if each is None else each.pin_memory() for each in batch).to(gpu)
-        computing.wait_stream(copying)
-        for each in copy:
-            if each is not None:
-                each.record_stream(computing)
-        yield copy
 
 
 def plan_loader(settings: Settings, store: Store) -> Loader:

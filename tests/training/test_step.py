@@ -16,26 +16,7 @@ from occray.training.optimizer import learning_rate
 from occray.training.snapshot import restore, take_snapshots
 from occray.training.step import TrainStep
 from tests.helpers import CPU, DEVICES, random_batch, step_gradients, tiny
-
-CASES = {
-    "bfl": tiny(),
-    "oreo-bfl": tiny("oreo-bfl"),
-    "partial fc": tiny(head__name="arcface", head__sample_rate=0.2, optimizer__name="sgd"),
-}
-
-
-def new_step(settings, device=CPU, seed=0, **options):
-    torch.manual_seed(seed)
-    settings = changed_settings(settings, {"train.batch_size": 6})
-    return TrainStep(build_objective(settings, classes=5), settings, device, **options)
-
-
-def batch_for(settings):
-    return random_batch(size=settings.model.image_size, occluded=settings.adds_copies)._replace(
-        labels=torch.arange(6) // 2,
-        attributes=torch.eye(6, 5, dtype=torch.int8),
-        with_units=torch.arange(6) % 2 if settings.oreo_bfl else None,
-    )
+from tests.training.helpers import CASES, batch_for, new_step
 
 
 def poison(update):
@@ -153,22 +134,6 @@ def test_only_the_networks_gradient_is_clipped():
     _, (*network, head) = step_gradients(objective, random_batch(), range(6), optimizer__clip=0.5)
     assert torch.nn.utils.get_total_norm(network) == pytest.approx(0.5, rel=1e-4)
     assert torch.equal(head, free[-1])
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("compiled", [False, True])
-@pytest.mark.parametrize("case", CASES)
-def test_a_step_never_waits_for_the_gpu(case, compiled):
-    device = torch.device("cuda", 0)
-    update = new_step(CASES[case], device, dtype=torch.bfloat16, compiled=compiled)
-    batch = batch_for(CASES[case]).to(device)
-    first, *_ = [update(batch, lr=1e-3) for _ in range(4)]  # recording a CUDA graph does wait
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        later = [update(batch, lr=1e-3) for _ in range(10)]
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert later[-1]["loss"] < first["loss"]
 
 
 @pytest.mark.parametrize(("recipe", "preset"), [*((recipe, "paper") for recipe in RECIPES), ("oreo-bfl", "arcface")])
