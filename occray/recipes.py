@@ -59,20 +59,19 @@ def tiny() -> Settings:
 
 def baseline(preset: Settings) -> Settings:
     """Clean faces only."""
-    return preset
-
-
-def hybrid(preset: Settings) -> Settings:
-    """BFL's control: each face and an occluded copy, under one plain loss."""
-    parent = replace(baseline(preset), occlusion=OcclusionSettings())
     if preset.preset != "small":
-        return parent
-    return replace(  # chosen for bfl on held-out identities
-        parent,
+        return preset
+    return replace(  # chosen for bfl on held-out identities, and shared so that its controls are as strong
+        preset,
         model=replace(preset.model, dropout=0.35),
         augment=AugmentSettings(shift=0.02),
         optimizer=replace(preset.optimizer, weight_decay=0.8),
     )
+
+
+def hybrid(preset: Settings) -> Settings:
+    """BFL's control: each face and an occluded copy, under one plain loss."""
+    return replace(baseline(preset), occlusion=OcclusionSettings())
 
 
 def bfl(preset: Settings) -> Settings:
@@ -82,7 +81,7 @@ def bfl(preset: Settings) -> Settings:
 
 def robust(preset: Settings) -> Settings:
     """Ours: a random shape on some of the faces. It pays for no copies, and spends that on more epochs."""
-    parent = replace(baseline(preset), occlusion=OcclusionSettings("shapes", share=0.6))
+    parent = replace(preset, occlusion=OcclusionSettings("shapes", share=0.6))
     if preset.preset == "small":
         train = replace(preset.train, epochs=2 * preset.train.epochs, batch_size=2 * preset.train.batch_size)
         return replace(parent, train=train, validation=replace(preset.validation, every=2 * preset.validation.every))

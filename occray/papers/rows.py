@@ -6,7 +6,7 @@ from typing import Any
 
 from occray.config import changed_settings
 from occray.errors import OccrayError
-from occray.recipes import recipe_settings
+from occray.recipes import PRESETS, recipe_settings
 from occray.settings import Settings
 from occray.training.hardware import flops_per_face
 
@@ -73,4 +73,4 @@ def _on_papers_schedule(recipe: str, paper: str, preset: str) -> Settings:
     own = recipe_settings(recipe, preset)
     if paper == "oreo":
         return own
-    return replace(recipe_settings("baseline", preset), recipe=recipe, occlusion=own.occlusion, bfl=own.bfl)
+    return replace(PRESETS[preset](), recipe=recipe, preset=preset, occlusion=own.occlusion, bfl=own.bfl)

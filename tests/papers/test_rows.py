@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
 from occray.papers.rows import ROWS, plan_runs
 from occray.papers.verdicts import CLAIMS
+from occray.recipes import PRESETS, recipe_settings
 from occray.training.hardware import flops_per_face
 
 
@@ -41,3 +44,10 @@ def test_oreos_rows_are_those_of_its_table_5_on_its_own_schedule():
 def test_each_claim_compares_rows_that_are_run_together():
     paper_of = {row.name: row.paper for row in ROWS}
     assert all(paper_of[better] == paper_of[worse] for _, better, worse, _ in CLAIMS)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_bfls_controls_are_tuned_as_it_is(preset):
+    bfl = recipe_settings("bfl", preset)
+    assert recipe_settings("hybrid", preset) == replace(bfl, recipe="hybrid", bfl=None)
+    assert recipe_settings("baseline", preset) == replace(bfl, recipe="baseline", bfl=None, occlusion=None)
