@@ -9,7 +9,7 @@ from occray.data.drawn_faces import draw_face
 from occray.data.images import decode, network_input
 from occray.loading import resampling
 from occray.loading.graph import FaceGraph
-from tests.helpers import CPU, DEVICES, encode, graph_inputs, through_graph, tiny
+from tests.helpers import CPU, DEVICES, GPU, encode, graph_inputs, through_graph, tiny
 
 RED = encode(np.full((112, 112, 3), (255, 0, 0), np.uint8))  # no unit has this colour
 RAMPS = encode(np.stack([*2 * np.indices((112, 112)), np.zeros((112, 112))], axis=2).astype(np.uint8))
@@ -141,7 +141,7 @@ def test_both_devices_resample_alike(size, monkeypatch):
 @pytest.mark.gpu
 @pytest.mark.parametrize("kind", GRAPHS)
 def test_the_gpu_gives_the_cpus_batch_up_to_the_decoders_rounding(kind):
-    on_cpu, on_gpu = (through_graph(tiny(**GRAPHS[kind]), FACES, device) for device in (CPU, torch.device("cuda", 0)))
+    on_cpu, on_gpu = (through_graph(tiny(**GRAPHS[kind]), FACES, device) for device in (CPU, GPU))
     for expected, found in zip(on_cpu[:3], on_gpu[:3], strict=True):
         assert found.is_cuda
         assert (found.cpu().float() - expected.float()).abs().mean() < 2
