@@ -11,6 +11,7 @@ import numpy as np
 from nvidia.dali import fn
 
 _QUICK_BLUR = (0.45, 0.87)  # s.d. in pixels that the kernel [1, 2, 1] stands for; it is five times as fast as others
+_HALVING = (2.01, 2.35)  # steps at which halving stands for the blur, as from 250 px to 112. It saves 40 µs.
 
 
 def by_dali(faces: Any, regions: Any, size: int) -> Any:
@@ -28,15 +29,20 @@ def _resample(size: int, faces: list[np.ndarray], regions: list[np.ndarray]) -> 
     sides = np.array([face.shape[:2] for face in faces])  # (faces, 2) as (y, x), like all below
     start, end = np.stack(regions).reshape(-1, 2, 2).swapaxes(0, 1) * sides
     step = (end - start) / size
+    halved = ((_HALVING[0] < step) & (step < _HALVING[1])).all(axis=1)
+    start[halved] /= 2
+    step[halved] /= 2
     maps = np.zeros((len(faces), 2, 3))  # from a pixel (x, y, 1) of the result to its place in the face
     maps[:, (1, 0), (1, 0)], maps[:, ::-1, 2] = step, start + step / 2 - 0.5
     # A triangular filter has the variance step²/6. Linear interpolation gives 1/6 of that, and a blur the rest.
     blurs = np.sqrt(np.maximum(step[:, 0] ** 2 - 1, 0) / 6).tolist()
-    return [_warp(face, to_face, blur, size) for face, to_face, blur in zip(faces, maps, blurs, strict=True)]
+    return [_warp(*each, size) for each in zip(faces, maps, halved.tolist(), blurs, strict=True)]
 
 
-def _warp(face: np.ndarray, to_face: np.ndarray, blur: float, size: int) -> np.ndarray:
-    if blur > _QUICK_BLUR[1]:
+def _warp(face: np.ndarray, to_face: np.ndarray, halved: bool, blur: float, size: int) -> np.ndarray:
+    if halved:
+        face = cv2.resize(face, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    elif blur > _QUICK_BLUR[1]:
         face = cv2.GaussianBlur(face, (0, 0), blur)
     elif blur > _QUICK_BLUR[0]:
         face = cv2.GaussianBlur(face, (3, 3), 0)

@@ -95,6 +95,15 @@ def test_training_sees_what_evaluation_sees_and_half_of_it_mirrored(size):
     assert 0.4 < mirrored.mean() < 0.6
 
 
+@pytest.mark.parametrize("shape", [(250, 250), (249, 231), (250, 112)])
+def test_a_large_photo_is_resized_as_in_evaluation(shape):
+    photo = encode(draw_face(0, 1).resize(shape))
+    settings = tiny("baseline", model__image_size=112, augment__shift=0, augment__flip=False)
+    graph = FaceGraph(settings, stored_size=None)
+    (batch,) = graph.batches(iter([graph_inputs(graph, [photo])]), CPU, threads=1)
+    assert np.abs(batch.faces[0].numpy().astype(int) - network_input(decode(photo), 112)).mean() < 0.6
+
+
 def test_a_crop_keeps_a_uniform_share_of_the_area():
     settings = tiny("baseline", model__image_size=112, augment__crop=[0.6, 1], augment__shift=0, augment__flip=False)
     clean = through_graph(settings, [RAMPS] * 400).faces.numpy().astype(float)
