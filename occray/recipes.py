@@ -83,8 +83,14 @@ def robust(preset: Settings) -> Settings:
     """Ours: a random shape on some of the faces. It pays for no copies, and spends that on more epochs."""
     parent = replace(preset, occlusion=OcclusionSettings("shapes", share=0.6))
     if preset.preset == "small":
-        train = replace(preset.train, epochs=2 * preset.train.epochs, batch_size=2 * preset.train.batch_size)
-        return replace(parent, train=train, validation=replace(preset.validation, every=2 * preset.validation.every))
+        return replace(
+            parent,
+            model=ModelSettings("banded", image_size=64, embedding_size=704),
+            head=HeadSettings("cosface", scale=14.0, margin=0.12),
+            augment=AugmentSettings(shift=0.02),
+            train=replace(preset.train, epochs=44, batch_size=256),
+            validation=replace(preset.validation, every=16),
+        )
     if preset.preset != "paper":
         return parent
     return replace(  # for CASIA-WebFace and VGGFace2; it has not been run at that scale

@@ -28,18 +28,18 @@ class _Cosines(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, embeddings: Tensor, centres: Tensor) -> Tensor:
-        inverse_lengths = centres.norm(dim=1).clamp(min=1e-12).reciprocal()
-        cosines = (embeddings @ centres.T).mul_(inverse_lengths)
+        inverse_lengths = centres.norm(dim=-1).clamp(min=1e-12).reciprocal().unsqueeze(-2)
+        cosines = (embeddings @ centres.mT).mul_(inverse_lengths)
         context.save_for_backward(embeddings, centres, inverse_lengths, cosines)
         return cosines
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor | None]:
         embeddings, centres, inverse_lengths, cosines = context.saved_tensors
-        pull, for_centres = gradients[0] * inverse_lengths, None  # (n, classes)
+        pull, for_centres = gradients[0] * inverse_lengths, None  # (..., n, classes)
         if context.needs_input_grad[1]:
-            along = (pull * cosines).sum(dim=0) * inverse_lengths  # a centre's own direction changes no cosine
-            for_centres = (pull.T @ embeddings).addcmul_(centres, -along[:, None])
+            along = (pull * cosines).sum(dim=-2, keepdim=True) * inverse_lengths
+            for_centres = (pull.mT @ embeddings).addcmul_(centres, -along.mT)  # its own direction changes no cosine
         return pull @ centres, for_centres
 
 
@@ -47,6 +47,7 @@ class MarginHead(nn.Module):
     """Scaled cosines to the class centres, with a handicap on each face's own class."""
 
     published_margin: float
+    parts = 1  # with more, each part of an embedding is classified alone, and the logits are (parts, n, classes)
 
     def __init__(self, embedding_size: int, classes: int, settings: HeadSettings) -> None:
         super().__init__()
@@ -55,12 +56,16 @@ class MarginHead(nn.Module):
         self.margin = self.published_margin if settings.margin is None else settings.margin
 
     def forward(self, embeddings: Tensor, labels: Tensor) -> Tensor:
-        cosines = _Cosines.apply(functional.normalize(embeddings), self.centres)
-        own = cosines.gather(1, labels[:, None])
-        return self.scale * cosines.scatter(1, labels[:, None], self.handicap(own, embeddings))
+        embeddings = self._by_part(embeddings)
+        cosines = _Cosines.apply(functional.normalize(embeddings, dim=-1), self._by_part(self.centres))
+        own = labels.expand(cosines.shape[:-1]).unsqueeze(-1)
+        return self.scale * cosines.scatter(-1, own, self.handicap(cosines.gather(-1, own), embeddings))
 
     def handicap(self, cosine: Tensor, embeddings: Tensor) -> Tensor:
         raise NotImplementedError
+
+    def _by_part(self, rows: Tensor) -> Tensor:
+        return rows if self.parts == 1 else rows.unflatten(1, (self.parts, -1)).transpose(0, 1)
 
 
 class CosFace(MarginHead):
@@ -90,7 +95,7 @@ class AdaFace(MarginHead):
         self.length_mean, self.length_std = nn.Buffer(torch.tensor(20.0)), nn.Buffer(torch.tensor(100.0))
 
     def handicap(self, cosine: Tensor, embeddings: Tensor) -> Tensor:
-        lengths = embeddings.detach().norm(dim=1, keepdim=True).clamp(1e-3, 100)
+        lengths = embeddings.detach().norm(dim=-1, keepdim=True).clamp(1e-3, 100)
         if self.training:
             self.length_mean.lerp_(lengths.mean(), self.momentum)
             self.length_std.lerp_(lengths.std(correction=0), self.momentum)
@@ -103,5 +108,8 @@ HEADS = Registry("head", {"softmax": Softmax, "cosface": CosFace, "arcface": Arc
 register_head = HEADS.register
 
 
-def build_head(settings: HeadSettings, embedding_size: int, classes: int) -> nn.Module:
-    return HEADS[settings.name](embedding_size, classes, settings)
+def build_head(settings: HeadSettings, embedding_size: int, classes: int, parts: int = 1) -> nn.Module:
+    head = HEADS[settings.name](embedding_size, classes, settings)
+    if isinstance(head, MarginHead):
+        head.parts = parts
+    return head

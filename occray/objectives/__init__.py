@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from occray.errors import OccrayError
+from occray.models.backbones.compact import Banded
 from occray.models.heads import build_head
 from occray.models.networks import build_network, network_kind
 from occray.objectives.attributes import Attributes
@@ -22,7 +23,8 @@ def build_objective(settings: Settings, classes: int, share: Share = ALONE) -> O
     network = build_network(settings.model, network_kind(settings))
     if not settings.head:
         return Attributes(network)
-    build = partial(build_head, settings.head, settings.model.embedding_size)
+    parts = network.parts if isinstance(network, Banded) else 1
+    build = partial(build_head, settings.head, settings.model.embedding_size, parts=parts)
     if not settings.head.sample_rate:
         return _classifying(network, build(classes), settings)
     sample = ClassSample(classes, share, settings.head.sample_rate, settings.train.batch_size)

@@ -48,16 +48,19 @@ class Classifying(Objective):
         return self.network(normalise(faces))
 
     def classify(self, embeddings: Tensor, labels: Tensor, trains_head: bool = True) -> Tensor:
-        """(n,) cross-entropies."""
+        """(n,) cross-entropies, each the mean over its embedding's parts."""
         frozen = {} if trains_head else {name: weight.detach() for name, weight in self.head.named_parameters()}
 
         def head(*inputs: Tensor) -> Tensor:
-            return torch.func.functional_call(self.head, frozen, inputs)
+            logits = torch.func.functional_call(self.head, frozen, inputs)
+            return logits.reshape(-1, *logits.shape[-2:])
 
         with torch.autocast(embeddings.device.type, enabled=False):  # bf16 is too coarse for scaled cosines
             if self.sample is not None:
                 return self.sample.cross_entropy(head, embeddings.float(), labels, self.shares)
-            return functional.cross_entropy(head(embeddings.float(), labels), labels, reduction="none")
+            logits = head(embeddings.float(), labels)  # (parts, n, classes)
+            losses = functional.cross_entropy(logits.flatten(0, 1), labels.repeat(len(logits)), reduction="none")
+            return losses.view(len(logits), -1).mean(dim=0)
 
 
 def constant(value: float) -> Tensor:

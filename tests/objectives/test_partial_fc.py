@@ -12,7 +12,7 @@ from occray.training.checkpoint import Checkpoints
 from occray.training.loop import Outputs, run_loop
 from occray.training.snapshot import restore, take_snapshots
 from occray.training.step import TrainStep
-from tests.helpers import CPU, DEVICES, on_workers, random_batch, step_gradients, tiny
+from tests.helpers import BANDED, CPU, DEVICES, on_workers, random_batch, step_gradients, tiny
 
 CLASSES, FACES = 11, 14  # neither divides by three
 BATCH = random_batch(FACES, classes=CLASSES)
@@ -22,15 +22,17 @@ PAIRS = BATCH._replace(
     with_units=torch.arange(FACES) % 2,
 )
 CASES = [*(("bfl", head, None) for head in HEADS.built_in), ("hybrid", "arcface", 4), ("oreo-bfl", "cosface", None)]
+CASES += [("robust", "cosface", None)]  # with an embedding in parts
 SAMPLING = tiny(head__sample_rate=0.2, train__batch_size=6, train__epochs=1, train__checkpoint_every=3)
 
 
 def gradients(recipe, head, faces_per_pass, share=None, device=CPU):
     """By name: of the dense head on one worker, or with `share` of Partial FC from the same weights."""
     torch.manual_seed(0)
-    objective = dense = build_objective(tiny(recipe, head__name=head), CLASSES).eval()
+    changes = {"head__name": head} | (BANDED if recipe == "robust" else {})
+    objective = dense = build_objective(tiny(recipe, **changes), CLASSES).eval()
     if share:
-        objective = build_objective(tiny(recipe, head__name=head, head__sample_rate=1), CLASSES, share).eval()
+        objective = build_objective(tiny(recipe, **changes, head__sample_rate=1), CLASSES, share).eval()
         rows = [*share.of(CLASSES), 0]
         weights = {f"head.{name}": weight[rows] for name, weight in dense.head.named_parameters()}
         objective.load_state_dict(dense.state_dict() | weights)

@@ -4,11 +4,12 @@ from occray.config import changed_settings
 from occray.objectives import build_objective
 from occray.share import ALONE
 from occray.training.step import TrainStep
-from tests.helpers import CPU, random_batch, tiny
+from tests.helpers import BANDED, CPU, random_batch, tiny
 
 CASES = {
     "bfl": tiny(),
     "oreo-bfl": tiny("oreo-bfl"),
+    "banded": tiny("robust", **BANDED),
     "partial fc": tiny(head__name="arcface", head__sample_rate=0.2, optimizer__name="sgd"),
 }
 

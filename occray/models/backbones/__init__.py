@@ -5,7 +5,7 @@ from functools import partial
 from torch import Tensor, nn
 
 from occray.models.backbones import timm_models
-from occray.models.backbones.compact import compact
+from occray.models.backbones.compact import Banded, compact
 from occray.models.backbones.inception import inception_resnet_v1
 from occray.models.backbones.iresnet import IResNet
 from occray.models.backbones.lightcnn import lightcnn9, lightcnn29v2
@@ -18,6 +18,7 @@ BACKBONES = Registry(
     "backbone",
     {
         "compact": compact,
+        "banded": Banded,
         "lightcnn9": lightcnn9,
         "lightcnn29v2": lightcnn29v2,
         "resnet18": resnet18,
