@@ -10,6 +10,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from ray.autoscaler._private.util import prepare_config, validate_config
 
+from occray.cluster.session import KEEP_READERS
 from tests.processes import ROOT, Process, free_port
 
 CLUSTER = yaml.safe_load((ROOT / "cluster.yaml").read_text())
@@ -31,6 +32,12 @@ def test_each_node_is_a_request_that_ec2_takes(kind):
     validate_parameters(node | {"MinCount": 1, "MaxCount": 1}, request)
     assert node["InstanceType"] in request.members["InstanceType"].enum
     assert f"InstanceProfileName: {node['IamInstanceProfile']['Name']}," in (ROOT / "deploy/aws.yaml").read_text()
+
+
+@pytest.mark.parametrize("file", ["deploy/environment.sh", "docs/clusters.md"])
+def test_a_cluster_keeps_its_readers_and_sends_no_statistics(file):
+    wanted = KEEP_READERS | {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "disabled"}
+    assert {f"{name}={value}" for name, value in wanted.items()} <= set((ROOT / file).read_text().split())
 
 
 def test_every_dependency_has_a_pin_that_satisfies_it():

@@ -26,7 +26,7 @@ OFFLINE = {
     "RAY_PROMETHEUS_HOST": "disabled",
 }
 # Ray ends a process that is idle for a second, and each window of the feed would pay for starting another.
-_KEEP_READERS = {"RAY_idle_worker_killing_time_threshold_ms": "600000"}
+KEEP_READERS = {"RAY_idle_worker_killing_time_threshold_ms": "600000"}
 # With no dashboard, nobody reads these.
 _NO_REPORTS = {
     "RAY_enable_metrics_collection": "0",
@@ -85,7 +85,7 @@ def _private_ray() -> Iterator[None]:
     earlier_children = set(psutil.Process().children(recursive=True))
     with ExitStack() as stack:
         token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-        stack.enter_context(environment(OFFLINE | _KEEP_READERS | _NO_REPORTS | token))
+        stack.enter_context(environment(OFFLINE | KEEP_READERS | _NO_REPORTS | token))
         # Ray has read both of these already.
         stack.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)
         ray_constants.ENABLE_RAY_CLUSTER = False
