@@ -57,9 +57,8 @@ class ClassSample(nn.Module):
         all_labels = gathered(labels.contiguous(), shares)
         places = torch.searchsorted(self.classes, all_labels).clamp(max=self.size - 1)
         ours = self.classes[places] == all_labels
-        logits = head(gathered(embeddings, shares), torch.where(ours, places, self.size))[
-            ..., :-1
-        ]  # (parts, faces, size)
+        rows = torch.where(ours, places, self.size)
+        logits = head(gathered(embeddings, shares), rows)[..., :-1]  # (parts, faces, size)
         own = logits.gather(2, places.expand(len(logits), -1).unsqueeze(2)).squeeze(2) * ours
         terms = torch.stack([logits.logsumexp(dim=2), own])
         totals, own = gathered(terms[None], (1,) * len(shares)).unbind(1)  # each (workers, parts, faces)

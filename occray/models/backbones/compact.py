@@ -19,7 +19,7 @@ def compact(settings: ModelSettings) -> StagedBackbone:
 class Banded(nn.Module):
     """Each row of the last two maps gives a part of the embedding, and a margin head classifies each part alone.
 
-    So every band of the face must tell people apart, and an occluder spoils only the parts that it touches.
+    So every band of the face must tell people apart, and an occluder spoils only the parts near it.
     """
 
     FINE_ROWS, COARSE_ROWS = 7, 4  # of those maps at 64 px; others are pooled to as many
