@@ -70,11 +70,11 @@ def records(run):
     return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
 
 
-def through_graph(settings, encoded, device=CPU, seed=0, **facts):
+def through_graph(settings, encoded, device=CPU, seed=0, stored_size=112, **facts):
     """One batch through the DALI graph, without Ray."""
     from occray.loading.graph import FaceGraph
 
-    graph = FaceGraph(settings, stored_size=112)
+    graph = FaceGraph(settings, stored_size)
     (batch,) = graph.batches(iter([graph_inputs(graph, encoded, seed, **facts)]), device, threads=1)
     return batch
 

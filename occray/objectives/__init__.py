@@ -6,7 +6,6 @@ import torch
 from torch import nn
 
 from occray.errors import OccrayError
-from occray.models.backbones.compact import Banded
 from occray.models.heads import build_head
 from occray.models.networks import build_network, network_kind
 from occray.objectives.attributes import Attributes
@@ -23,7 +22,7 @@ def build_objective(settings: Settings, classes: int, share: Share = ALONE) -> O
     network = build_network(settings.model, network_kind(settings))
     if not settings.head:
         return Attributes(network)
-    parts = network.parts if isinstance(network, Banded) else 1
+    parts = getattr(network, "embedding_parts", 1)
     build = partial(build_head, settings.head, settings.model.embedding_size, parts=parts)
     if not settings.head.sample_rate:
         return _classifying(network, build(classes), settings)

@@ -99,8 +99,7 @@ def test_training_sees_what_evaluation_sees_and_half_of_it_mirrored(size):
 def test_a_large_photo_is_resized_as_in_evaluation(shape):
     photo = encode(draw_face(0, 1).resize(shape))
     settings = tiny("baseline", model__image_size=112, augment__shift=0, augment__flip=False)
-    graph = FaceGraph(settings, stored_size=None)
-    (batch,) = graph.batches(iter([graph_inputs(graph, [photo])]), CPU, threads=1)
+    batch = through_graph(settings, [photo], stored_size=None)
     assert np.abs(batch.faces[0].numpy().astype(int) - network_input(decode(photo), 112)).mean() < 0.6
 
 

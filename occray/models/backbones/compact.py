@@ -23,13 +23,13 @@ class Banded(nn.Module):
     """
 
     FINE_ROWS, COARSE_ROWS = 7, 4  # of those maps at 64 px; others are pooled to as many
-    parts = FINE_ROWS + COARSE_ROWS
+    embedding_parts = FINE_ROWS + COARSE_ROWS
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
-        part_size, left_over = divmod(settings.embedding_size, self.parts)
+        part_size, left_over = divmod(settings.embedding_size, parts := self.embedding_parts)
         if left_over:
-            raise OccrayError(f"banded has {self.parts} equal parts; set --model.embedding_size to a multiple of that.")
+            raise OccrayError(f"banded has {parts} equal parts; set --model.embedding_size to a multiple of that.")
         border = settings.image_size // 16  # mostly hair and background
         self.inside = slice(border, -border)
         *early, self.last = _stages(nn.Hardswish)
