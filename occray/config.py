@@ -13,17 +13,19 @@ from occray.errors import OccrayError
 from occray.recipes import RECIPES, recipe_settings
 from occray.settings import Settings
 
+type Config = str | Path | Mapping[str, Any] | None  # a YAML file, or what one holds
+
 
 def resolve_settings(
     recipe: str | None = None,
     preset: str | None = None,
-    config: str | Path | None = None,
+    config: Config = None,
     overrides: Mapping[str, Any] | None = None,
     default_recipe: str = "bfl",
     default_preset: str = "paper",
 ) -> Settings:
     """Later sources win: the recipe at its preset, then the file, then `overrides`."""
-    from_file = read_config(Path(config)) if config else {}
+    from_file = read_config(config)
     recipe = _agreed("recipe", recipe, from_file.pop("recipe", None)) or default_recipe
     preset = _agreed("preset", preset, from_file.pop("preset", None)) or default_preset
     return changed_settings(recipe_settings(recipe, preset), from_file, flatten(overrides or {}))
@@ -41,8 +43,11 @@ def changed_settings(settings: Settings, *layers: Mapping[str, Any]) -> Settings
     return _checked(values)
 
 
-def read_config(path: Path) -> dict[str, Any]:
-    return flatten(read_yaml(path, example="train.epochs: 10"))
+def read_config(config: Config) -> dict[str, Any]:
+    """To use a file twice, pass this result on: a pipe is empty the second time."""
+    if isinstance(config, Mapping):
+        return flatten(config)
+    return flatten(read_yaml(Path(config), example="train.epochs: 10")) if config else {}
 
 
 def read_yaml(path: Path, example: str) -> dict[str, Any]:

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -75,6 +76,17 @@ def test_a_mistake_gets_one_line_and_writes_nothing(command, message, store, tmp
     assert stopped.value.code != 0
     assert message in line
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("command", ["train", "tune", "claims", "bench train"])
+def test_a_config_may_come_through_a_pipe(command, store, tmp_path, capsys):
+    """As from `--config <(…)`, which can be read only once."""
+    readable, writable = os.pipe()
+    with open(writable, "w") as pipe:
+        pipe.write("preset: tiny\ntrain.batch_size: 9998")
+    with open(readable), pytest.raises(SystemExit):
+        main(f"{command} --data {store.path} --out {tmp_path}/r --config /dev/fd/{readable}".split())
+    assert "a batch of 9998" in capsys.readouterr().err
 
 
 def test_a_run_and_its_export_get_the_same_figures(untrained_run, people, tmp_path, capsys):

@@ -14,7 +14,7 @@ from occray.bench.baselines import ENDLESS
 from occray.bench.cpu_time import Contestant, costs, counted_ray
 from occray.bench.steps import tuned_step, whole_machine
 from occray.bench.turns import check_seconds, take_turns
-from occray.config import changed_settings, resolve_settings
+from occray.config import Config, changed_settings, resolve_settings
 from occray.data.cache import open_store
 from occray.errors import OccrayError
 from occray.loading.feed import encoded_batches
@@ -46,7 +46,7 @@ def bench_scale(
     data: str | Path,
     recipe: str | None = None,
     preset: str | None = None,
-    config: str | Path | None = None,
+    config: Config = None,
     overrides: Mapping[str, Any] | None = None,
     gpu_rate: float | None = None,
     network_gbps: float = 100.0,

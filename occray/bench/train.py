@@ -16,7 +16,7 @@ from occray.bench.baselines import usual_loader
 from occray.bench.steps import UsualStep, as_batch_faces, tuned_step, usual_dtype, whole_machine
 from occray.bench.turns import WARM_UP_STEPS, Step, check_seconds, take_turns
 from occray.cluster.job import plan_job
-from occray.config import changed_settings, resolve_settings, to_yaml
+from occray.config import Config, changed_settings, resolve_settings, to_yaml
 from occray.data.store import Store
 from occray.errors import OccrayError
 from occray.objectives.base import Batch
@@ -31,7 +31,7 @@ def bench_train(
     out: str | Path | None = None,
     recipe: str | None = None,
     preset: str | None = None,
-    config: str | Path | None = None,
+    config: Config = None,
     overrides: Mapping[str, Any] | None = None,
     seconds: float = 60.0,
 ) -> dict[str, dict[str, float]]:

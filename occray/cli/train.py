@@ -39,18 +39,13 @@ def run(arguments: Namespace) -> None:
 
 
 def chosen_settings(arguments: Namespace) -> dict[str, Any]:
-    from occray.config import resolve_settings  # quick to import, so a typing error is reported at once
+    from occray.config import read_config, resolve_settings  # quick to import, so a typing error is reported at once
 
-    overrides = parse_overrides(arguments.settings)
+    config, overrides = read_config(arguments.config), parse_overrides(arguments.settings)
     settings = resolve_settings(
-        arguments.recipe,
-        arguments.preset,
-        arguments.config,
-        overrides,
-        arguments.default_recipe,
-        arguments.default_preset,
+        arguments.recipe, arguments.preset, config, overrides, arguments.default_recipe, arguments.default_preset
     )
-    return {"recipe": settings.recipe, "preset": settings.preset, "config": arguments.config, "overrides": overrides}
+    return {"recipe": settings.recipe, "preset": settings.preset, "config": config, "overrides": overrides}
 
 
 def parse_overrides(words: list[str]) -> dict[str, Any]:

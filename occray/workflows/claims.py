@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from occray.cluster.job import Job, plan_job
-from occray.config import flatten, read_config, resolve_settings
+from occray.config import Config, flatten, read_config, resolve_settings
 from occray.data.attribute_names import UNKNOWN
 from occray.data.attributes import read_attributes
 from occray.data.cache import origin_of
@@ -39,7 +39,7 @@ def claims(
     data: str | Path,
     out: str | Path,
     preset: str | None = None,
-    config: str | Path | None = None,
+    config: Config = None,
     overrides: Mapping[str, Any] | None = None,
     *,
     seeds: int = 3,
@@ -59,7 +59,8 @@ def claims(
         raise OccrayError(f"--seeds is {seeds}; give 1 to {MOST_SEEDS}.")
     if only and only not in PAPERS:
         raise unknown_name("paper", only, PAPERS)
-    changes = shared_changes((read_config(Path(config)) if config else {}) | flatten(overrides or {}))
+    config = read_config(config)
+    changes = shared_changes(config | flatten(overrides or {}))
     job = plan_job(resolve_settings("baseline", preset, config, overrides), data, out)
     planned = plan_runs(job.settings.preset, changes, seeds, only)
     protocol = _test_pairs(job, Request(**options))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from occray.atomic import published
-from occray.config import resolve_settings
+from occray.config import Config, resolve_settings
 from occray.data.cache import open_store
 from occray.data.summary import Summary, summarise, summary_lines
 from occray.errors import OccrayError
@@ -19,7 +19,7 @@ def inspect(
     sheet: str | Path | bool = True,
     recipe: str | None = None,
     preset: str | None = None,
-    config: str | Path | None = None,
+    config: Config = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> Summary:
     """Print and return a store's counts, faces per identity, attributes and rejects, and draw a contact sheet.

@@ -10,7 +10,7 @@ from occray.cluster.polling import repeating
 from occray.cluster.resources import Allocation
 from occray.cluster.session import ray_session
 from occray.cluster.supervisor import supervise
-from occray.config import resolve_settings
+from occray.config import Config, resolve_settings
 from occray.progress import TrainingProgress
 from occray.run_folder.records import RecordFollower, scores_by_step
 from occray.storage import as_given
@@ -33,7 +33,7 @@ def train(
     out: str | Path,
     recipe: str | None = None,
     preset: str | None = None,
-    config: str | Path | None = None,
+    config: Config = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> TrainResult:
     """Train on the store `data` into the run folder `out`, or resume the run that is there. Both may be in S3.

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from occray.cluster.job import plan_job
-from occray.config import flatten, resolve_settings, to_yaml
+from occray.config import Config, flatten, resolve_settings, to_yaml
 from occray.errors import OccrayError
 from occray.settings import Settings
 from occray.storage import as_given, locate_output
@@ -37,7 +37,7 @@ def tune(
     out: str | Path,
     recipe: str | None = None,
     preset: str | None = None,
-    config: str | Path | None = None,
+    config: Config = None,
     overrides: Mapping[str, Any] | None = None,
     trials: int = 16,
     space: str | Path | None = None,
