@@ -86,10 +86,12 @@ def robust(preset: Settings) -> Settings:
         return replace(
             parent,
             model=ModelSettings("banded", image_size=64, embedding_size=704),
-            head=HeadSettings("cosface", scale=14.0, margin=0.12),
+            head=HeadSettings("cosface", scale=10.5, margin=0.05),
             augment=AugmentSettings(shift=0.02),
-            train=replace(preset.train, epochs=44, batch_size=256),
-            validation=replace(preset.validation, every=16),
+            occlusion=OcclusionSettings("shapes", share=0.45),
+            optimizer=replace(preset.optimizer, weight_decay=0.25),
+            train=replace(preset.train, epochs=42, batch_size=256),
+            validation=replace(preset.validation, every=14),
         )
     if preset.preset != "paper":
         return parent

@@ -82,9 +82,9 @@ def test_a_mistake_gets_one_line_and_writes_nothing(command, message, store, tmp
 def test_a_config_may_come_through_a_pipe(command, store, tmp_path, capsys):
     """As from `--config <(…)`, which can be read only once."""
     readable, writable = os.pipe()
-    with open(writable, "w") as pipe:
+    with os.fdopen(writable, "w") as pipe:
         pipe.write("preset: tiny\ntrain.batch_size: 9998")
-    with open(readable), pytest.raises(SystemExit):
+    with os.fdopen(readable), pytest.raises(SystemExit):
         main(f"{command} --data {store.path} --out {tmp_path}/r --config /dev/fd/{readable}".split())
     assert "a batch of 9998" in capsys.readouterr().err
 

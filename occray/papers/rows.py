@@ -32,7 +32,7 @@ ROWS = (
     Row("hybrid", "bfl", "hybrid"),
     Row("bfl", "bfl", "bfl", {"bfl.occluded_weight": 0.5}),
     *(Row(f"bfl-{weight}", "bfl", "bfl", {"bfl.occluded_weight": weight}, False) for weight in (0.1, 0.3, 0.7, 0.9)),
-    Row("robust", "bfl", "robust"),
+    Row("robust", "bfl", "robust", {"occlusion.share": 0.6}),
     Row("backbone", "oreo", "oreo", _oreo_without("attention", "balanced_sampling", "triplet")),
     Row("oan", "oreo", "oreo", _oreo_without("balanced_sampling", "triplet"), False),
     Row("obs", "oreo", "oreo", _oreo_without("attention", "triplet"), False),

@@ -5,7 +5,8 @@ from functools import partial
 from torch import Tensor, nn
 
 from occray.models.backbones import timm_models
-from occray.models.backbones.compact import Banded, compact
+from occray.models.backbones.banded import Banded
+from occray.models.backbones.compact import compact
 from occray.models.backbones.inception import inception_resnet_v1
 from occray.models.backbones.iresnet import IResNet
 from occray.models.backbones.lightcnn import lightcnn9, lightcnn29v2
