@@ -30,9 +30,9 @@ def _oreo_without(*parts: str) -> dict[str, bool]:
 ROWS = (
     Row("baseline", "bfl", "baseline"),
     Row("hybrid", "bfl", "hybrid"),
-    Row("bfl", "bfl", "bfl", {"bfl.occluded_weight": 0.5}),
+    Row("bfl", "bfl", "bfl"),
     *(Row(f"bfl-{weight}", "bfl", "bfl", {"bfl.occluded_weight": weight}, False) for weight in (0.1, 0.3, 0.7, 0.9)),
-    Row("robust", "bfl", "robust", {"occlusion.share": 0.6}),
+    Row("robust", "bfl", "robust"),
     Row("backbone", "oreo", "oreo", _oreo_without("attention", "balanced_sampling", "triplet")),
     Row("oan", "oreo", "oreo", _oreo_without("balanced_sampling", "triplet"), False),
     Row("obs", "oreo", "oreo", _oreo_without("attention", "triplet"), False),
@@ -70,7 +70,7 @@ def plan_runs(preset: str, changes: Mapping[str, Any], seeds: int, paper: str | 
 
 def _on_papers_schedule(recipe: str, paper: str, preset: str) -> Settings:
     """A recipe may have a network and a schedule of its own, but a paper's rows may differ only in their method."""
-    own = recipe_settings(recipe, preset)
     if paper == "oreo":
-        return own
-    return replace(PRESETS[preset](), recipe=recipe, preset=preset, occlusion=own.occlusion, bfl=own.bfl)
+        return recipe_settings(recipe, preset)
+    method = recipe_settings(recipe, "paper")  # other presets tune it for their own networks
+    return replace(PRESETS[preset](), recipe=recipe, preset=preset, occlusion=method.occlusion, bfl=method.bfl)

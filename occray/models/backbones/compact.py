@@ -7,7 +7,7 @@ from occray.settings import ModelSettings
 
 
 def compact(settings: ModelSettings) -> StagedBackbone:
-    relu = nn.ReLU()
+    relu = nn.ReLU()  # the order in which layers are built decides a seed's weights
     block, features = residual_block(128, relu), 256 * halved(settings.image_size, 4) ** 2
     neck = nn.Sequential(*embedding_layers(features, settings.embedding_size, settings.dropout))
     stages = [
