@@ -51,6 +51,9 @@ class AugmentSettings:
     flip: bool = setting(True, "mirror half of the faces")
     crop: tuple[float, float] = setting((1.0, 1.0), "least and most of a face's area that a random crop keeps")
     shift: float = setting(0.0, "largest random shift, as a share of the side", ge=0, le=0.25)
+    zoom: float = setting(0.0, "largest random zoom in or out, as a share of the side", ge=0, le=0.25)
+    turn: float = setting(0.0, "largest random turn, in degrees", ge=0, le=30)
+    blur: float = setting(0.0, "blur this share of the faces", ge=0, le=1)
 
     def __post_init__(self) -> None:
         if not 0 < self.crop[0] <= self.crop[1] <= 1:

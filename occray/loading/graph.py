@@ -12,11 +12,11 @@ from nvidia.dali.pipeline import do_not_convert
 from nvidia.dali.tensors import TensorListCPU
 
 from occray.loading import resampling
+from occray.loading.geometry import Geometry
 from occray.loading.occlusions import OCCLUSIONS, Occlusion
 from occray.objectives.base import Batch
 from occray.settings import Settings
 
-GEOMETRY_DRAWS = 6
 _OCCLUSION = "occlusion."  # before the names of the occlusion's inputs
 
 Inputs = dict[str, Any]  # a batch of values for each named input of the graph
@@ -25,14 +25,14 @@ Inputs = dict[str, Any]  # a batch of values for each named input of the graph
 class FaceGraph:
     def __init__(self, settings: Settings, stored_size: int | None) -> None:
         self.size = settings.model.image_size
-        self.augment = settings.augment
-        self.resamples = stored_size != self.size or self.augment.crop != (1, 1) or self.augment.shift > 0
+        self.geometry = Geometry(settings.augment, self.size, stored_size)
         self.occlusion: Occlusion | None = None
         if settings.occlusion:
             self.occlusion = OCCLUSIONS[settings.occlusion.name](settings.occlusion, self.size, settings.seed)
         self.share = settings.occlusion.share if settings.occlusion else None
         self.adds_copies, self.in_place = settings.adds_copies, bool(self.occlusion) and not settings.adds_copies
-        self._occlusion_draws = slice(GEOMETRY_DRAWS, GEOMETRY_DRAWS + getattr(self.occlusion, "draws_per_face", 0))
+        first = self.geometry.draws_per_face
+        self._occlusion_draws = slice(first, first + getattr(self.occlusion, "draws_per_face", 0))
         self.draws_per_face = self._occlusion_draws.stop + bool(self.share)
 
     def inputs(self, encoded: list[np.ndarray], uniform: np.ndarray, **facts: np.ndarray) -> Inputs:
@@ -42,7 +42,7 @@ class FaceGraph:
         occlusion = {_OCCLUSION + name: np.ascontiguousarray(values) for name, values in arguments.items()}
         if self.in_place:
             occlusion["chosen"] = uniform[:, -1] < self.share if self.share else facts["with_units"]
-        return {"encoded": faces, **facts, **self._geometry(uniform[:, :GEOMETRY_DRAWS]), **occlusion}
+        return {"encoded": faces, **facts, **self.geometry.arguments(uniform), **occlusion}
 
     def batches(self, feed: Iterator[Inputs], device: torch.device, threads: int) -> Iterator[Batch]:
         """DALI works on the next batches while the caller uses this one."""
@@ -84,20 +84,10 @@ class FaceGraph:
     def _clean(self, fed: Inputs, on_gpu: bool) -> Any:
         # `prepare` has turned every face upright, and looking for EXIF tags is not free.
         faces = fn.decoders.image(fed["encoded"], device="mixed" if on_gpu else "cpu", adjust_orientation=False)
-        if not self.resamples:
+        if "flip" in fed:
             return fn.flip(faces, horizontal=fed["flip"])
-        return (resampling.by_dali if on_gpu else resampling.by_opencv)(faces, fed["region"], self.size)
-
-    def _geometry(self, uniform: np.ndarray) -> Inputs:
-        flip = (uniform[:, 0] < 0.5) & self.augment.flip
-        if not self.resamples:
-            return {"flip": flip.astype(np.int32)}
-        least, most = self.augment.crop
-        side = np.sqrt(least + (most - least) * uniform[:, 1:2])
-        start = (1 - side) * uniform[:, 2:4] + self.augment.shift * (2 * uniform[:, 4:6] - 1)  # (faces, 2) as (y, x)
-        end = start + side
-        start[flip, 1], end[flip, 1] = end[flip, 1], start[flip, 1]  # a region that runs backwards mirrors for free
-        return {"region": np.concatenate([start, end], axis=1)}
+        resample = resampling.by_dali if on_gpu else resampling.by_opencv
+        return resample(self.size, faces, *(fed[name] for name in ("region", "distortion") if name in fed))
 
 
 @do_not_convert

@@ -1,6 +1,7 @@
-"""Cropping, resizing and mirroring in one operator of the graph.
+"""Cropping, resizing, mirroring, turning and blurring in the graph.
 
 A region is (top, left, bottom, right) in shares of the face's sides. One that runs backwards mirrors it.
+A distortion is a turn of the result in degrees, and the s.d. of a blur in its pixels.
 """
 
 from functools import partial
@@ -8,24 +9,30 @@ from typing import Any
 
 import cv2
 import numpy as np
-from nvidia.dali import fn
+from nvidia.dali import fn, math
 
 _QUICK_BLUR = (0.45, 0.87)  # s.d. in pixels that the kernel [1, 2, 1] stands for; it is five times as fast as others
 _HALVING = (2.01, 2.35)  # steps at which halving stands for the blur, as from 250 px to 112. It saves 40 µs.
 
-
-def by_dali(faces: Any, regions: Any, size: int) -> Any:
-    return fn.resize(faces, size=[size, size], roi_start=regions[:2], roi_end=regions[2:], roi_relative=True)
+Arrays = list[np.ndarray]  # one for each face
 
 
-def by_opencv(faces: Any, regions: Any, size: int) -> Any:
+def by_dali(size: int, faces: Any, regions: Any, distortions: Any = None) -> Any:
+    faces = fn.resize(faces, size=[size, size], roi_start=regions[:2], roi_end=regions[2:], roi_relative=True)
+    if distortions is None:
+        return faces
+    faces = fn.rotate(faces, angle=distortions[0], keep_size=True)
+    return fn.gaussian_blur(faces, sigma=math.max(distortions[1], 0.1))  # it refuses 0, and 0.1 changes nothing
+
+
+def by_opencv(size: int, *inputs: Any) -> Any:
     """For a CPU, where DALI's own operator costs more than twice as much as decoding."""
     cv2.setNumThreads(0)  # a face is too small to share out
     resample = partial(_resample, size)
-    return fn.python_function(faces, regions, function=resample, batch_processing=True, output_layouts="HWC")
+    return fn.python_function(*inputs, function=resample, batch_processing=True, output_layouts="HWC")
 
 
-def _resample(size: int, faces: list[np.ndarray], regions: list[np.ndarray]) -> list[np.ndarray]:
+def _resample(size: int, faces: Arrays, regions: Arrays, distortions: Arrays | None = None) -> Arrays:
     sides = np.array([face.shape[:2] for face in faces])  # (faces, 2) as (y, x), like all below
     start, end = np.stack(regions).reshape(-1, 2, 2).swapaxes(0, 1) * sides
     step = (end - start) / size
@@ -36,7 +43,14 @@ def _resample(size: int, faces: list[np.ndarray], regions: list[np.ndarray]) -> 
     maps[:, (1, 0), (1, 0)], maps[:, ::-1, 2] = step, start + step / 2 - 0.5
     # A triangular filter has the variance step²/6. Linear interpolation gives 1/6 of that, and a blur the rest.
     blurs = np.sqrt(np.maximum(step[:, 0] ** 2 - 1, 0) / 6).tolist()
-    return [_warp(*each, size) for each in zip(faces, maps, halved.tolist(), blurs, strict=True)]
+    turns, extra_blurs = np.stack(distortions).T.tolist() if distortions else ([], [])
+    if turns:
+        maps = maps @ [[*cv2.getRotationMatrix2D(((size - 1) / 2,) * 2, -turn, 1), (0, 0, 1)] for turn in turns]
+    faces = [_warp(*each, size) for each in zip(faces, maps, halved.tolist(), blurs, strict=True)]
+    for face, blur in zip(faces, extra_blurs, strict=False):
+        if blur:
+            cv2.GaussianBlur(face, (0, 0), blur, dst=face)
+    return faces
 
 
 def _warp(face: np.ndarray, to_face: np.ndarray, halved: bool, blur: float, size: int) -> np.ndarray:

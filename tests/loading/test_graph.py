@@ -14,7 +14,9 @@ from tests.helpers import CPU, DEVICES, GPU, encode, graph_inputs, through_graph
 RED = encode(np.full((112, 112, 3), (255, 0, 0), np.uint8))  # no unit has this colour
 RAMPS = encode(np.stack([*2 * np.indices((112, 112)), np.zeros((112, 112))], axis=2).astype(np.uint8))
 FACES = [encode(draw_face(person, 1), "JPEG", quality=90) for person in range(16)]
-GRAPHS = {"flip": {"model__image_size": 112, "augment__shift": 0}, "crop": {"augment__crop": [0.6, 1]}}
+UNMOVED = {"model__image_size": 112, "augment__shift": 0}
+DISTORTED = {"augment__zoom": 0.1, "augment__turn": 8, "augment__blur": 0.5}
+GRAPHS = {"flip": UNMOVED, "crop": {"augment__crop": [0.6, 1]}, "distorted": DISTORTED}
 
 
 def units_on_red(faces, device=CPU, **overrides):
@@ -117,6 +119,27 @@ def test_a_shift_moves_the_face_by_at_most_its_setting():
     assert np.quantile(moved, [0, 0.5, 1]) == pytest.approx([-11.2, 0, 11.2], abs=1)
 
 
+def test_a_zoom_and_a_turn_keep_the_centre_and_span_their_settings():
+    settings = tiny("baseline", **UNMOVED, augment__flip=False, augment__zoom=0.1, augment__turn=10)
+    places = through_graph(settings, [RAMPS] * 400).faces.numpy()[..., :2] @ [0.5j, 0.5]  # x + iy in the stored face
+    assert abs(places[:, 55:57, 55:57].mean(axis=(1, 2)) - (55.5 + 55.5j)).max() < 0.4
+    step = (places[:, 56, 96] - places[:, 56, 16]) / 80
+    assert np.quantile(abs(step), [0, 0.5, 1]) == pytest.approx([0.9, 1, 1.1], abs=0.015)
+    assert np.quantile(np.angle(step, deg=True), [0, 0.5, 1]) == pytest.approx([-10, 0, 10], abs=1.2)
+
+
+@pytest.mark.parametrize("resample", [resampling.by_opencv, resampling.by_dali])
+def test_a_share_of_the_faces_is_blurred_and_the_rest_stay_as_they_are(resample, monkeypatch):
+    monkeypatch.setattr(resampling, "by_opencv", resample)
+    line = np.zeros((112, 112, 3), np.uint8)
+    line[56] = 255
+    faces = through_graph(tiny("baseline", **UNMOVED, augment__blur=0.4), [encode(line)] * 400).faces.numpy()
+    blurred = (faces != line).any(axis=(1, 2, 3))
+    spread = np.sqrt(faces[blurred, :, 56, 0] @ (np.arange(112) - 56) ** 2 / 255)
+    assert blurred.mean() == pytest.approx(0.4, abs=0.06)
+    assert np.quantile(spread, [0, 0.5, 1]) == pytest.approx([0.6, 1.05, 1.5], abs=0.08)
+
+
 def test_a_batch_is_not_overwritten_by_later_ones():
     graph = FaceGraph(tiny(), 112)
     feed = (graph_inputs(graph, FACES, seed) for seed in range(8))
@@ -138,12 +161,15 @@ def test_a_face_is_decoded_once_and_every_operator_has_a_gpu_version(recipe, occ
     assert {occluding} < set(operators) - {"decoders__Image"} <= set(backend.RegisteredGPUOps())
 
 
-@pytest.mark.parametrize("size", [32, 56, 96, 112, 128])
-def test_both_devices_resample_alike(size, monkeypatch):
-    settings = tiny("baseline", model__image_size=size, augment__crop=[0.6, 1], augment__shift=0.1)
+@pytest.mark.parametrize(
+    ("size", "more", "tolerance"),
+    [*((size, {}, 0.6) for size in (32, 56, 96, 112, 128)), (112, DISTORTED, 1)],  # DALI interpolates again to turn
+)
+def test_both_devices_resample_alike(size, more, tolerance, monkeypatch):
+    settings = tiny("baseline", model__image_size=size, augment__crop=[0.6, 1], augment__shift=0.1, **more)
     on_cpu = through_graph(settings, FACES).faces.float()
     monkeypatch.setattr(resampling, "by_opencv", resampling.by_dali)
-    assert (through_graph(settings, FACES).faces - on_cpu).abs().mean() < 0.6
+    assert (through_graph(settings, FACES).faces - on_cpu).abs().mean() < tolerance
 
 
 @pytest.mark.gpu
