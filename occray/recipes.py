@@ -85,9 +85,9 @@ def robust(preset: Settings) -> Settings:
     if preset.preset == "small":
         return replace(
             parent,
-            model=ModelSettings("banded", image_size=64, embedding_size=704),
+            model=ModelSettings("banded", image_size=112, embedding_size=576),
             head=HeadSettings("cosface", scale=10.5, margin=0.05),
-            augment=AugmentSettings(shift=0.02),
+            augment=AugmentSettings(shift=0.02, zoom=0.04, turn=4.0, blur=0.4),
             occlusion=OcclusionSettings("shapes", share=0.45),
             optimizer=replace(preset.optimizer, weight_decay=0.25),
             train=replace(preset.train, epochs=42, batch_size=256),

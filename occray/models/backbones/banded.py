@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from occray.errors import OccrayError
 from occray.models.backbones.compact import halving, residual_block
+from occray.models.backbones.fixed_features import EdgeDirections, EvenLighting
 from occray.settings import ModelSettings
 
 
@@ -14,7 +15,7 @@ class Banded(nn.Module):
     So every band of the face must tell people apart, and an occluder spoils only the parts near it.
     """
 
-    FINE_ROWS, COARSE_ROWS = 7, 4  # of those maps at 64 px; others are pooled to as many
+    FINE_ROWS, COARSE_ROWS = 6, 3  # of those maps at 112 px; others are pooled to as many
     embedding_parts = FINE_ROWS + COARSE_ROWS
 
     def __init__(self, settings: ModelSettings) -> None:
@@ -22,14 +23,13 @@ class Banded(nn.Module):
         part_size, left_over = divmod(settings.embedding_size, parts := self.embedding_parts)
         if left_over:
             raise OccrayError(f"banded has {parts} equal parts; set --model.embedding_size to a multiple of that.")
-        border, swish = settings.image_size // 16, nn.Hardswish()
-        self.inside = slice(border, -border)  # the rest is mostly hair and background
-        self.early = nn.Sequential(
-            EvenLighting(settings.image_size - 2 * border),
-            halving(3, 32, swish),
-            halving(32, 64, swish),
-            residual_block(64, swish),
-            halving(64, 128, swish),
+        side, swish = round(settings.image_size * 6 / 7 / EdgeDirections.CELL) * EdgeDirections.CELL, nn.Hardswish()
+        border = (settings.image_size - side) // 2
+        self.inside = slice(border, border + side)  # the rest is mostly hair and background
+        self.edges = EdgeDirections(side)  # all that the network sees of the finest detail
+        self.first = nn.Sequential(nn.AvgPool2d(2), EvenLighting(side // 2), halving(3, 32, swish))
+        self.middle = nn.Sequential(
+            halving(32 + EdgeDirections.DIRECTIONS, 64, swish), residual_block(64, swish), halving(64, 128, swish)
         )
         self.last = halving(128, 256, swish)
         self.fine = _RowEmbeddings(128, self.FINE_ROWS, part_size, settings.dropout)
@@ -37,33 +37,10 @@ class Banded(nn.Module):
         self.norm = nn.BatchNorm1d(settings.embedding_size)
 
     def forward(self, images: Tensor) -> Tensor:
-        maps = self.early(images[:, :, self.inside, self.inside])
+        images = images[:, :, self.inside, self.inside]
+        maps = self.first(images)
+        maps = self.middle(torch.cat([maps, self.edges(images).to(maps.dtype)], dim=1))
         return self.norm(torch.cat([self.fine(maps), self.coarse(self.last(maps))], dim=1))
-
-
-class EvenLighting(nn.Module):
-    """From RGB in [-1, 1] to local contrast, red less green, and blue less green. It learns nothing."""
-
-    BLACK = -1.1  # a little under the darkest value, where the logarithm is not yet steep
-    LEAST_VARIANCE = 0.002  # keeps noise on even skin from counting as contrast
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.near, self.around = (nn.Buffer(_box_filter(size, size // part), persistent=False) for part in (16, 12))
-
-    def forward(self, images: Tensor) -> Tensor:
-        red, green, blue = images.unbind(dim=1)  # each (n, size, size)
-        with torch.autocast(images.device.type, enabled=False):  # the contrast is a small difference
-            brightness = ((red + green + blue) / 3 - self.BLACK).log()  # light multiplies, so here it adds
-            detail = brightness - self.near @ brightness @ self.near.T
-            contrast = detail * (self.around @ detail.square() @ self.around.T + self.LEAST_VARIANCE).rsqrt()
-        return torch.stack([contrast, red - green, blue - green], dim=3).permute(0, 3, 1, 2)  # channels-last
-
-
-def _box_filter(size: int, radius: int) -> Tensor:
-    """(size, size), to average along one axis. On one channel, two products are many times faster than pooling."""
-    within = torch.ones(size, size).tril(radius).triu(-radius)
-    return within / within.sum(dim=1, keepdim=True)
 
 
 class _RowEmbeddings(nn.Module):
