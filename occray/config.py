@@ -43,6 +43,11 @@ def changed_settings(settings: Settings, *layers: Mapping[str, Any]) -> Settings
     return _checked(values)
 
 
+def recorded_settings(file: Path) -> Settings:
+    """What a run or sweep began with. A setting added to occray since has its default, not the recipe's value."""
+    return _checked(read_config(file))
+
+
 def read_config(config: Config) -> dict[str, Any]:
     """To use a file twice, pass this result on: a pipe is empty the second time."""
     if isinstance(config, Mapping):

@@ -1,6 +1,6 @@
 import pytest
 
-from occray.config import resolve_settings, to_yaml
+from occray.config import recorded_settings, resolve_settings, to_yaml
 from occray.errors import OccrayError
 from occray.recipes import PRESETS, RECIPES, recipe_settings
 
@@ -11,7 +11,13 @@ def test_saved_settings_read_back_unchanged(recipe, preset, tmp_path):
     settings = resolve_settings(recipe, preset)
     assert settings == recipe_settings(recipe, preset)
     (tmp_path / "config.yaml").write_text(to_yaml(settings))
-    assert resolve_settings(config=tmp_path / "config.yaml") == settings
+    assert resolve_settings(config=tmp_path / "config.yaml") == recorded_settings(tmp_path / "config.yaml") == settings
+
+
+def test_a_run_from_before_a_setting_existed_did_not_use_it(tmp_path):
+    (tmp_path / "config.yaml").write_text("recipe: robust\npreset: small\naugment: {shift: 0.02}")
+    assert resolve_settings(config=tmp_path / "config.yaml").augment.blur > 0
+    assert recorded_settings(tmp_path / "config.yaml").augment.blur == 0
 
 
 def test_default_is_the_papers_bfl():

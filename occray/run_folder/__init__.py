@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from uuid import uuid4
 
-from occray.config import resolve_settings, to_yaml
+from occray.config import recorded_settings, to_yaml
 from occray.errors import OccrayError
 from occray.models.saved import MODEL_FILE
 from occray.run_folder.description import read_description, write_description
@@ -80,7 +80,7 @@ class RunFolder:
 
     def settings(self) -> Settings:
         with self.config.reading() as file:
-            return resolve_settings(config=file)
+            return recorded_settings(file)
 
     def records(self) -> Records:
         return parse_records(self.metrics.read()) if self.metrics.is_file() else []

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 from uuid import uuid4
 
-from occray.config import resolve_settings, to_yaml
+from occray.config import recorded_settings, to_yaml
 from occray.errors import OccrayError
 from occray.run_folder import RunFolder
 from occray.run_folder.description import read_description, write_description
@@ -85,7 +85,7 @@ class SweepFolder:
     def _check_resumable(self, before: dict[str, Any], data_facts: dict[str, str | None], space: dict) -> None:
         with self._config.reading() as file:
             free = FREE_ON_RESUME - {"train.max_steps", "validation.every"}  # trials are compared by these
-            check_same_settings(resolve_settings(config=file), self.settings, free, self.location)
+            check_same_settings(recorded_settings(file), self.settings, free, self.location)
         check_same_data(before, data_facts, self.location)
         for key in sorted(before["space"].keys() | space.keys()):
             if (old := before["space"].get(key)) != (new := space.get(key)):
