@@ -52,5 +52,6 @@ class _RowEmbeddings(nn.Module):
         self.weight = nn.Parameter(torch.empty(rows, rows * channels, size).uniform_(-bound, bound))
 
     def forward(self, maps: Tensor) -> Tensor:  # (n, channels, height, width) -> (n, rows * size)
-        rows = self.pool(maps).permute(2, 0, 3, 1).flatten(2)  # (rows, n, rows * channels)
+        # A copy, because the compiler can mistake the layout that pooling gives a 1×1 map.
+        rows = self.pool(maps).permute(2, 0, 3, 1).contiguous().flatten(2)  # (rows, n, rows * channels)
         return (self.dropout(rows) @ self.weight).transpose(0, 1).flatten(1)
