@@ -1,7 +1,7 @@
 """Cropping, resizing, mirroring, turning and blurring in the graph.
 
 A region is (top, left, bottom, right) in shares of the face's sides. One that runs backwards mirrors it.
-A distortion is a turn of the result in degrees, and the s.d. of a blur in its pixels.
+A distortion is a turn of the whole face in degrees, and the s.d. of a blur in the result's pixels.
 """
 
 from functools import partial
@@ -18,10 +18,10 @@ Arrays = list[np.ndarray]  # one for each face
 
 
 def by_dali(size: int, faces: Any, regions: Any, distortions: Any = None) -> Any:
-    faces = fn.resize(faces, size=[size, size], roi_start=regions[:2], roi_end=regions[2:], roi_relative=True)
+    resize = partial(fn.resize, size=[size, size], roi_start=regions[:2], roi_end=regions[2:], roi_relative=True)
     if distortions is None:
-        return faces
-    faces = fn.rotate(faces, angle=distortions[0], keep_size=True)
+        return resize(faces)
+    faces = resize(fn.rotate(faces, angle=distortions[0], keep_size=True))  # turning after shrinking would blur
     return fn.gaussian_blur(faces, sigma=math.max(distortions[1], 0.1))  # it refuses 0, and 0.1 changes nothing
 
 
@@ -42,23 +42,23 @@ def _resample(size: int, faces: Arrays, regions: Arrays, distortions: Arrays | N
     maps = np.zeros((len(faces), 2, 3))  # from a pixel (x, y, 1) of the result to its place in the face
     maps[:, (1, 0), (1, 0)], maps[:, ::-1, 2] = step, start + step / 2 - 0.5
     # A triangular filter has the variance step²/6. Linear interpolation gives 1/6 of that, and a blur the rest.
-    blurs = np.sqrt(np.maximum(step[:, 0] ** 2 - 1, 0) / 6).tolist()
-    turns, extra_blurs = np.stack(distortions).T.tolist() if distortions else ([], [])
-    if turns:
-        maps = maps @ [[*cv2.getRotationMatrix2D(((size - 1) / 2,) * 2, -turn, 1), (0, 0, 1)] for turn in turns]
-    faces = [_warp(*each, size) for each in zip(faces, maps, halved.tolist(), blurs, strict=True)]
-    for face, blur in zip(faces, extra_blurs, strict=False):
-        if blur:
-            cv2.GaussianBlur(face, (0, 0), blur, dst=face)
-    return faces
+    smoothing = np.sqrt(np.maximum(step[:, 0] ** 2 - 1, 0) / 6).tolist()
+    turns, blurs = (np.stack(distortions) if distortions else np.zeros((len(faces), 2))).T.tolist()
+    return [_warp(size, *each) for each in zip(faces, maps, halved.tolist(), smoothing, turns, blurs, strict=True)]
 
 
-def _warp(face: np.ndarray, to_face: np.ndarray, halved: bool, blur: float, size: int) -> np.ndarray:
+def _warp(
+    size: int, face: np.ndarray, to_face: np.ndarray, halved: bool, smoothing: float, turn: float, blur: float
+) -> np.ndarray:
     if halved:
         face = cv2.resize(face, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    elif blur > _QUICK_BLUR[1]:
-        face = cv2.GaussianBlur(face, (0, 0), blur)
-    elif blur > _QUICK_BLUR[0]:
+    elif smoothing > _QUICK_BLUR[1]:
+        face = cv2.GaussianBlur(face, (0, 0), smoothing)
+    elif smoothing > _QUICK_BLUR[0]:
         face = cv2.GaussianBlur(face, (3, 3), 0)
+    if turn:
+        turning = cv2.getRotationMatrix2D(((face.shape[1] - 1) / 2, (face.shape[0] - 1) / 2), -turn, 1)
+        to_face = turning @ np.vstack([to_face, (0, 0, 1)])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(face, to_face, (size, size), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    face = cv2.warpAffine(face, to_face, (size, size), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.GaussianBlur(face, (0, 0), blur) if blur else face

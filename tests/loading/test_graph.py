@@ -163,7 +163,8 @@ def test_a_face_is_decoded_once_and_every_operator_has_a_gpu_version(recipe, occ
 
 @pytest.mark.parametrize(
     ("size", "more", "tolerance"),
-    [*((size, {}, 0.6) for size in (32, 56, 96, 112, 128)), (112, DISTORTED, 1)],  # DALI interpolates again to turn
+    # To turn, DALI interpolates a second time.
+    [*((size, {}, 0.6) for size in (32, 56, 96, 112, 128)), *((size, DISTORTED, 1) for size in (32, 56, 112))],
 )
 def test_both_devices_resample_alike(size, more, tolerance, monkeypatch):
     settings = tiny("baseline", model__image_size=size, augment__crop=[0.6, 1], augment__shift=0.1, **more)
