@@ -44,7 +44,7 @@ class Recognizer:
         chosen, photos = self._threshold(far, threshold, comparisons=1), Photos([a, b])
         if len(photos) != 2:
             raise OccrayError(f"verify compares two photos, and these are {len(photos):,}; give two files.")
-        cosine = float(np.dot(*self.embeddings(photos).whole().vectors))
+        cosine = _cosine(*self.embeddings(photos).whole().vectors)
         return Verdict(cosine > chosen.cosine, cosine, chosen)
 
     def identify(
@@ -65,7 +65,7 @@ class Recognizer:
         blocks = np.array_split(probes.vectors, 1 + len(probes.names) * len(gallery.names) // BLOCK_SCORES)
         nearest = np.concatenate([(block @ gallery.vectors.T).argmax(axis=1) for block in blocks])
         for name, vector, row in zip(probes.names, probes.vectors, nearest.tolist(), strict=True):
-            cosine = float(vector @ gallery.vectors[row])
+            cosine = _cosine(vector, gallery.vectors[row])
             person = gallery.people[row] if cosine > chosen.cosine else None
             matches[name] = Match(name, chosen, person, cosine, gallery.names[row])
         return [matches[name] for name in found.names]
@@ -128,3 +128,7 @@ class Recognizer:
 
 def number_ranges(count: int, each: int) -> list[range]:
     return [range(first, min(first + each, count)) for first in range(0, count, each)]
+
+
+def _cosine(first: np.ndarray, second: np.ndarray) -> float:
+    return float(np.clip(first @ second, -1, 1))  # rounding can take unit vectors' product past 1

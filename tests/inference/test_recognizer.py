@@ -68,6 +68,7 @@ def test_verify_decides_at_the_stored_threshold_for_the_far(model, gallery, tmp_
     assert verdict["cosine"] == pytest.approx(np.dot(*occray.embed(model, [a, b]).vectors))
     assert occray.verify(model, a, a, far=0.01).threshold.cosine == pytest.approx(0.97)
     assert occray.verify(model, a, a)
+    assert all(occray.verify(model, photo, photo).cosine <= 1 for photo in gallery.rglob("*.jpg"))
     assert occray.verify(model, a, b, threshold=verdict["cosine"] - 0.01)
 
 
