@@ -1,9 +1,10 @@
-"""The occluders of `robust`: outlines of no particular thing, filled with textures of no particular material."""
+"""The occluders of `robust`: outlines of no particular thing, each filled with a random texture."""
 
 import cv2
 import numpy as np
 
 from occray.occlusion.cutouts import fingerprint, layers, read_occluders
+from occray.occlusion.textures import textures
 from occray.settings import OcclusionSettings
 from occray.storage import local_copy
 
@@ -11,7 +12,6 @@ LAYER_BYTES, LAYER_COUNTS = 2**27, (64, 4096)  # as many layers as fit, within t
 MOST_ELONGATION, MOST_OFF_CENTRE = 3.0, 0.3
 CORNERS, WAVES = 48, np.arange(2, 9)  # of an outline
 DRAWN_SIZE = 224  # outlines are filled at least this large and then shrunk, which softens their edges
-LEAVES, LEAF_PICTURE_SIZE, FACES_ACROSS = 20_000, 1024, 16
 
 
 class Shapes:
@@ -24,7 +24,7 @@ class Shapes:
         count = int(np.clip(LAYER_BYTES // (4 * image_size**2), *LAYER_COUNTS))
         self._drawn = count // 2 if settings.cutouts else count  # the rest hold the user's cut-outs
         self.opacity = np.stack([_filled(each, image_size) for each in outlines(self._drawn, settings.area, rng)])
-        self.colours = _textures(self._drawn, image_size, rng)
+        self.colours = textures(self._drawn, image_size, rng)
         self.cutout_share, self.fingerprint = 0.0, None
         if settings.cutouts:
             cutouts = read_occluders(local_copy(settings.cutouts), other_kind="random")
@@ -64,26 +64,3 @@ def _filled(outline: np.ndarray, size: int) -> np.ndarray:
     canvas = np.zeros((side, side), np.uint8)
     cv2.fillPoly(canvas, [(side * np.stack([outline.real, outline.imag], axis=1)).astype(np.int32)], (255,))
     return cv2.resize(canvas, (size, size), interpolation=cv2.INTER_AREA)[..., None]
-
-
-def _textures(count: int, size: int, rng: np.random.Generator) -> np.ndarray:
-    """(count, size, size, 3): windows of one pattern, each around a colour of its own and from plain to bold."""
-    pattern, side = _dead_leaves(rng), LEAF_PICTURE_SIZE // FACES_ACROSS
-    textures = np.empty((count, size, size, 3), np.uint8)
-    for texture, (top, left) in zip(textures, rng.integers(LEAF_PICTURE_SIZE - side, size=(count, 2)), strict=True):
-        colour = rng.uniform(0, 255) + rng.normal(0, rng.uniform(0, 70), 3)
-        recolouring = np.column_stack([rng.uniform(0, 1.5) * np.eye(3), colour])
-        window = cv2.resize(pattern[top : top + side, left : left + side], (size, size))
-        texture[:] = cv2.transform(window, recolouring).clip(0, 255)
-    return textures
-
-
-def _dead_leaves(rng: np.random.Generator) -> np.ndarray:
-    """Overlapping ellipses, few large and many small, have edges at every scale as photographs do. Its mean is 0."""
-    size = LEAF_PICTURE_SIZE
-    picture = np.zeros((size, size, 3), np.float32)
-    for length in np.sort(0.08 * size / FACES_ACROSS / np.sqrt(rng.uniform(0.002, 1, LEAVES)))[::-1]:
-        leaf = rng.uniform(0, size, 2).tolist(), (length, length * rng.uniform(0.2, 1)), rng.uniform(0, 180)
-        cv2.ellipse(picture, leaf, rng.normal(rng.normal(0, 45), 20, 3).tolist(), cv2.FILLED)
-    shading = rng.normal(rng.normal(0, 25, (40, 40, 1)), 8, (40, 40, 3)).astype(np.float32)
-    return cv2.GaussianBlur(picture, (3, 3), 0) + cv2.resize(shading, (size, size), interpolation=cv2.INTER_CUBIC)
