@@ -85,7 +85,7 @@ def robust(preset: Settings) -> Settings:
     if preset.preset == "small":
         return replace(
             parent,
-            model=ModelSettings("banded", image_size=112, embedding_size=576),
+            model=ModelSettings("banded", image_size=112, embedding_size=640),
             head=HeadSettings("cosface", scale=10.5, margin=0.05),
             augment=AugmentSettings(shift=0.02, zoom=0.04, turn=4.0, blur=0.4),
             occlusion=OcclusionSettings("shapes", share=0.45),

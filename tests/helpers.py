@@ -29,7 +29,7 @@ needs_detector = pytest.mark.skipif(
 CPU = torch.device("cpu")
 GPU = torch.device("cuda", 0)
 DEVICES = [CPU, pytest.param(GPU, marks=pytest.mark.gpu, id="gpu")]
-BANDED = {"model__backbone": "banded", "model__embedding_size": 36}
+BANDED = {"model__backbone": "banded", "model__embedding_size": 40}
 
 
 def tiny(recipe="bfl", **overrides):

@@ -20,14 +20,14 @@ CASES = [*((name, "attention") for name in NAMES if name != "banded"), ("compact
 def test_shapes_gradients_and_onnx_parity(name, kind, tmp_path):
     """The attention network holds the whole backbone, so this covers both."""
     torch.manual_seed(0)
-    settings = ModelSettings(name, image_size=80, embedding_size=18, dropout=0.1)
+    settings = ModelSettings(name, image_size=80, embedding_size=20, dropout=0.1)
     network, faces = build_network(settings, kind), random_batch(faces=3, size=80).faces
     for module in network.modules():
         if isinstance(module, torch.nn.BatchNorm1d | torch.nn.BatchNorm2d):
             module.momentum = 1.0  # one batch then gives statistics that keep a deep network in range
     embeddings = network(normalise(faces))
-    assert embeddings.shape == (3, 18)
-    (embeddings * torch.randn(3, 18)).sum().backward()
+    assert embeddings.shape == (3, 20)
+    (embeddings * torch.randn(3, 20)).sum().backward()
     assert [name for name, p in network.named_parameters() if p.grad is None or not p.grad.isfinite().all()] == []
 
     save_model(tmp_path, network.state_dict(), settings, kind)

@@ -21,12 +21,12 @@ def test_the_loss_is_the_mean_of_one_plain_head_for_each_part(head, sample_rate)
     torch.manual_seed(0)
     settings = banded(head__name=head, head__sample_rate=sample_rate)
     objective, plain = build_objective(settings, 5).eval(), build_head(settings.head, 4, 5).eval()
-    parts = objective.network(normalise(BATCH.faces)).chunk(9, dim=1)
+    parts = objective.network(normalise(BATCH.faces)).chunk(10, dim=1)
     logits = [
         torch.func.functional_call(plain, {"centres": centres}, (part, BATCH.labels))
-        for part, centres in zip(parts, objective.head.centres[:5].chunk(9, dim=1), strict=True)
+        for part, centres in zip(parts, objective.head.centres[:5].chunk(10, dim=1), strict=True)
     ]
-    losses = objective(BATCH)["loss"], sum(cross_entropy(each, BATCH.labels) for each in logits) / 9
+    losses = objective(BATCH)["loss"], sum(cross_entropy(each, BATCH.labels) for each in logits) / 10
     torch.testing.assert_close(*losses)
     gradients = [torch.autograd.grad(loss, list(objective.parameters())) for loss in losses]
     torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-3)
@@ -35,14 +35,14 @@ def test_the_loss_is_the_mean_of_one_plain_head_for_each_part(head, sample_rate)
 def test_a_cover_over_the_chin_leaves_the_top_bands_as_they_were():
     network, covered = build_objective(banded(), 5).network.eval(), BATCH.faces.clone()
     covered[:, 88:] = 0
-    before, after = (network(normalise(faces)).view(-1, 9, 4) for faces in (BATCH.faces, covered))
+    before, after = (network(normalise(faces)).view(-1, 10, 4) for faces in (BATCH.faces, covered))
     same = (before == after).all(dim=(0, 2))
     assert same[[0, 1, 6]].all()
-    assert not same[[5, 8]].any()
+    assert not same[[5, 8, 9]].any()
 
 
 @pytest.mark.parametrize(
-    ("settings", "cause"), [(banded(model__embedding_size=256), "9 equal parts"), (banded("oreo"), "attention needs")]
+    ("settings", "cause"), [(banded(model__embedding_size=256), "10 equal parts"), (banded("oreo"), "attention needs")]
 )
 def test_what_does_not_fit_the_bands_is_refused(settings, cause):
     with pytest.raises(OccrayError, match=cause):

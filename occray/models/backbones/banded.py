@@ -13,10 +13,12 @@ class Banded(nn.Module):
     """Each row of the last two maps gives a part of the embedding, and a margin head classifies each part alone.
 
     So every band of the face must tell people apart, and an occluder spoils only the parts near it.
+    One more part is a mix of them all, for what no band shows alone.
     """
 
     FINE_ROWS, COARSE_ROWS = 6, 3  # of those maps at 112 px; others are pooled to as many
-    embedding_parts = FINE_ROWS + COARSE_ROWS
+    WHOLE_WEIGHT = 2  # of that last part in a comparison of two faces; the head ignores a part's length
+    embedding_parts = FINE_ROWS + COARSE_ROWS + 1
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
@@ -29,18 +31,22 @@ class Banded(nn.Module):
         self.edges = EdgeDirections(side)  # all that the network sees of the finest detail
         self.first = nn.Sequential(nn.AvgPool2d(2), EvenLighting(side // 2), halving(3, 32, swish))
         self.middle = nn.Sequential(
-            halving(32 + EdgeDirections.DIRECTIONS, 64, swish), residual_block(64, swish), halving(64, 128, swish)
+            halving(32 + EdgeDirections.DIRECTIONS, 64, swish), residual_block(64, 32, swish), halving(64, 128, swish)
         )
         self.last = halving(128, 256, swish)
         self.fine = _RowEmbeddings(128, self.FINE_ROWS, part_size, settings.dropout)
         self.coarse = _RowEmbeddings(256, self.COARSE_ROWS, part_size, settings.dropout)
-        self.norm = nn.BatchNorm1d(settings.embedding_size)
+        self.norm = nn.BatchNorm1d(bands_size := settings.embedding_size - part_size)
+        self.whole = nn.Sequential(
+            nn.Linear(bands_size, part_size, bias=False), nn.BatchNorm1d(part_size, affine=False)
+        )
 
     def forward(self, images: Tensor) -> Tensor:
         images = images[:, :, self.inside, self.inside]
         maps = self.first(images)
         maps = self.middle(torch.cat([maps, self.edges(images).to(maps.dtype)], dim=1))
-        return self.norm(torch.cat([self.fine(maps), self.coarse(self.last(maps))], dim=1))
+        bands = self.norm(torch.cat([self.fine(maps), self.coarse(self.last(maps))], dim=1))
+        return torch.cat([bands, self.WHOLE_WEIGHT * self.whole(bands)], dim=1)
 
 
 class _RowEmbeddings(nn.Module):
