@@ -6,7 +6,7 @@ from typing import Self
 
 import ray
 from ray._private.state import state as cluster_state
-from ray.util import placement_group, remove_placement_group
+from ray.util import placement_group, placement_group_table, remove_placement_group
 from ray.util.placement_group import PlacementGroup
 
 from occray.cluster.session import is_private
@@ -47,6 +47,7 @@ class SpareWorkers:
 
     def __init__(self, allocation: Allocation) -> None:
         self._allocation, self._groups = allocation, list[PlacementGroup]()
+        self.found = 0  # at the last look
 
     def __enter__(self) -> Self:
         return self
@@ -55,14 +56,22 @@ class SpareWorkers:
         for group in self._groups:
             remove_placement_group(group)
 
-    def ready(self, seconds: float = 0) -> int:
+    def ready(self) -> int:
         lacking = range(self._allocation.workers, self._allocation.most)
         self._groups = self._groups or [placement_group([self._allocation.bundle]) for _ in lacking]
-        deadline = time.monotonic() + seconds
-        for placed, group in enumerate(self._groups):
-            if not group.wait(max(0.1, deadline - time.monotonic())):
-                return placed
-        return len(self._groups)
+        self.found = sum(placement_group_table(group)["state"] == "CREATED" for group in self._groups)
+        return self.found
+
+    def wait(self, expected: int) -> int:
+        """The `expected` ones get longer, while living nodes could hold them: stopped workers are slow to leave."""
+        start = time.monotonic()
+        while self.ready() < len(self._groups):
+            possible = room(alive_nodes(), self._allocation.bundle) - self._allocation.workers
+            patience = SECONDS_TO_COME_FREE if self.found < min(expected, possible) else _SECONDS_TO_SETTLE
+            if time.monotonic() - start > patience:
+                break
+            time.sleep(0.1)
+        return self.found
 
 
 def allocate(train: TrainSettings) -> Allocation:
@@ -91,15 +100,18 @@ def share_out(train: TrainSettings, concurrent: int | None, trials: int) -> tupl
 
 
 def reallocate(allocation: Allocation, train: TrainSettings) -> Allocation:
-    """As many such workers as there is room for now. Their threads stay, since those shape the rounding."""
+    """As many such workers as there is room for now, expecting as many as `allocation` has.
+
+    Their threads stay, since those shape the rounding.
+    """
     least = replace(allocation, workers=train.workers[0]) if isinstance(train.workers, tuple) else allocation
     remedy = "change --train.workers, --train.cpus_per_worker or --train.device"
     if not is_private():
         remedy += ", or raise --train.resource_timeout"
-    return require(least, remedy, train.resource_timeout)
+    return require(least, remedy, train.resource_timeout, allocation.workers - least.workers)
 
 
-def require(allocation: Allocation, remedy: str, timeout: float | None = None) -> Allocation:
+def require(allocation: Allocation, remedy: str, timeout: float | None = None, expected_spare: int = 0) -> Allocation:
     """A given cluster may grow or come free, so it gets `timeout` seconds to do so."""
     fits_now = room(alive_nodes(), allocation.bundle) >= allocation.workers
     launching = not fits_now and room(alive_nodes() + launchable_nodes(), allocation.bundle) >= allocation.workers
@@ -111,7 +123,7 @@ def require(allocation: Allocation, remedy: str, timeout: float | None = None) -
                 print(f"Waiting up to {timeout:,.0f} s for the cluster to have room for {allocation}.")
             if _placed(group, timeout):
                 with SpareWorkers(allocation) as spare:
-                    return replace(allocation, workers=allocation.workers + spare.ready(_SECONDS_TO_SETTLE))
+                    return replace(allocation, workers=allocation.workers + spare.wait(expected_spare))
             if not launching and room(alive_nodes(), allocation.bundle) < allocation.workers and fits_now:
                 return require(allocation, remedy, None if launchable_nodes() else 1)  # Ray had not yet seen a node die
         finally:

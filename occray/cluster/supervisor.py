@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 import ray
 
@@ -30,7 +31,7 @@ def supervise(
     while True:
         announce(allocation, steps_done)
         try:
-            _run_group(job, allocation, steps_done, should_stop)
+            allocation = _run_group(job, allocation, steps_done, should_stop)
             if job.is_finished(steps_done) or should_stop():
                 return
         except WorkerFailedError as failure:
@@ -44,7 +45,8 @@ def supervise(
         allocation = reallocate(allocation, job.settings.train)
 
 
-def _run_group(job: Job, allocation: Allocation, steps_done: int, should_stop: Callable[[], bool]) -> None:
+def _run_group(job: Job, allocation: Allocation, steps_done: int, should_stop: Callable[[], bool]) -> Allocation:
+    """Returns the allocation with any spare workers that the group stopped for."""
     run, store, parts = job.run, origin_of(job.loader.store), portable_user_parts()
     stored_job, threads = ray.put(job), allocation.threads
 
@@ -57,7 +59,8 @@ def _run_group(job: Job, allocation: Allocation, steps_done: int, should_stop: C
 
     def can_grow() -> bool:
         # Only once the group is training, or the spare workers could take its own room.
-        return allocation.workers < allocation.most and bool(run.metrics.read(size_before)) and spare.ready() > 0
+        lacks_workers = allocation.workers < allocation.most
+        return bool(spare.found or (lacks_workers and run.metrics.read(size_before) and spare.ready()))
 
     def stop_if_needed() -> None:
         with suppress(OSError, OccrayError):  # the workers meet the same trouble, and report it
@@ -66,6 +69,7 @@ def _run_group(job: Job, allocation: Allocation, steps_done: int, should_stop: C
 
     with spare, stopping_gently(group.abort) as interrupted, repeating(stop_if_needed):
         group.run()
+    return replace(allocation, workers=allocation.workers + spare.found)
 
 
 def _logged(failure: WorkerFailedError, job: Job) -> OccrayError:

@@ -1,6 +1,7 @@
 """A given cluster of two nodes, as `ray up` would make it."""
 
 import random
+import re
 
 import pytest
 
@@ -75,9 +76,14 @@ def test_an_elastic_run_shrinks_with_the_cluster_and_grows_again(cluster, store,
     settings = "--preset tiny --train.workers 1,2 --train.epochs 9999 --validation.every 9999 --train.device cpu"
     settings += " --train.compile false --train.checkpoint_every 20"
     with cluster.run(BIN / "occray", "train", "--data", store.path, "--out", run, *settings.split()) as driver:
-        driver.wait_until(run.checkpoints.steps)
+
+        def sizes():  # since it first had both nodes
+            return "".join(re.findall(r"on (\d) worker", driver.output())).lstrip("1")
+
+        driver.wait_until(lambda: sizes() and run.checkpoints.steps())
         cluster.nodes.pop().end()
-        driver.wait_until(lambda: "on 1 worker" in driver.output())
+        driver.wait_until(lambda: len(sizes()) > 1)
         cluster.add_node()
-        driver.wait_until(lambda: driver.output().count("on 2 workers") == 2 and driver.output().count("Resuming") == 2)
+        driver.wait_until(lambda: len(sizes()) > 2)
+        assert sizes() == "212"
     assert run.checkpoints.steps()[-1] == run.records()[-1]["step"] > 20

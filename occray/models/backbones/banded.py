@@ -17,7 +17,7 @@ class Banded(nn.Module):
     """
 
     FINE_ROWS, COARSE_ROWS = 6, 3  # of those maps at 112 px; others are pooled to as many
-    WHOLE_WEIGHT = 2  # of that last part in a comparison of two faces; the head ignores a part's length
+    WHOLE_WEIGHT = 2  # of that last part in a comparison of two faces
     embedding_parts = FINE_ROWS + COARSE_ROWS + 1
 
     def __init__(self, settings: ModelSettings) -> None:
