@@ -72,4 +72,4 @@ def _describe(section: Any, prefix: str = "") -> Iterator[str]:
         if inner:
             yield from _describe(inner, f"{field.name}.")
         elif field.metadata:
-            yield f"  --{prefix + field.name:<25}{field.metadata['description']}"
+            yield f"  --{prefix + field.name:<25} {field.metadata['description']}"

@@ -34,7 +34,7 @@ def by_opencv(size: int, *inputs: Any) -> Any:
 
 def _resample(size: int, faces: Arrays, regions: Arrays, distortions: Arrays | None = None) -> Arrays:
     sides = np.array([face.shape[:2] for face in faces])  # (faces, 2) as (y, x), like all below
-    start, end = np.stack(regions).reshape(-1, 2, 2).swapaxes(0, 1) * sides
+    start, end = np.array(regions).reshape(-1, 2, 2).swapaxes(0, 1) * sides
     step = (end - start) / size
     halved = ((_HALVING[0] < step) & (step < _HALVING[1])).all(axis=1)
     start[halved] /= 2
@@ -43,22 +43,26 @@ def _resample(size: int, faces: Arrays, regions: Arrays, distortions: Arrays | N
     maps[:, (1, 0), (1, 0)], maps[:, ::-1, 2] = step, start + step / 2 - 0.5
     # A triangular filter has the variance step²/6. Linear interpolation gives 1/6 of that, and a blur the rest.
     smoothing = np.sqrt(np.maximum(step[:, 0] ** 2 - 1, 0) / 6).tolist()
-    turns, blurs = (np.stack(distortions) if distortions else np.zeros((len(faces), 2))).T.tolist()
-    return [_warp(size, *each) for each in zip(faces, maps, halved.tolist(), smoothing, turns, blurs, strict=True)]
+    turns, blurs = np.array(distortions, float).T if distortions else np.zeros((2, len(faces)))
+    if turns.any():
+        maps = _turned(maps, turns, centres=(sides[:, ::-1] / (1 + halved[:, None]) - 1) / 2)
+    return [_warp(size, *each) for each in zip(faces, maps, halved.tolist(), smoothing, blurs.tolist(), strict=True)]
 
 
-def _warp(
-    size: int, face: np.ndarray, to_face: np.ndarray, halved: bool, smoothing: float, turn: float, blur: float
-) -> np.ndarray:
+def _turned(maps: np.ndarray, degrees: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """The (faces, 2, 3) maps, each followed by a turn about its centre (x, y)."""
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    to_centre = centres[..., None] * (0, 0, 1)
+    return np.stack([cos, -sin, sin, cos], axis=1).reshape(-1, 2, 2) @ (maps - to_centre) + to_centre
+
+
+def _warp(size: int, face: np.ndarray, to_face: np.ndarray, halved: bool, smoothing: float, blur: float) -> np.ndarray:
     if halved:
         face = cv2.resize(face, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     elif smoothing > _QUICK_BLUR[1]:
         face = cv2.GaussianBlur(face, (0, 0), smoothing)
     elif smoothing > _QUICK_BLUR[0]:
         face = cv2.GaussianBlur(face, (3, 3), 0)
-    if turn:
-        turning = cv2.getRotationMatrix2D(((face.shape[1] - 1) / 2, (face.shape[0] - 1) / 2), -turn, 1)
-        to_face = turning @ np.vstack([to_face, (0, 0, 1)])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     face = cv2.warpAffine(face, to_face, (size, size), flags=flags, borderMode=cv2.BORDER_REPLICATE)
     return cv2.GaussianBlur(face, (0, 0), blur) if blur else face

@@ -31,7 +31,7 @@ def announce_data(job: Job) -> None:
         partner = "get units" if settings.oreo_bfl else "pair two clean ones"
         print(f"{no_occluded:,} identities have no known occluded face and {partner}; {no_clean:,} have no clean one.")
     if job.initial_weights:
-        print(f"Starting from {settings.init.weights or 'the published weights'}; layers that they lack are new.")
+        print(f"Starting from {settings.init.weights or 'the published weights'}; any layer not found there is new.")
 
 
 def announce_workers(job: Job, allocation: Allocation, steps_done: int) -> None:
