@@ -9,6 +9,13 @@ from occray.cli import main
 from occray.cli.train import parse_overrides
 
 
+def test_help_sets_each_setting_apart_from_its_description(capsys):
+    with pytest.raises(SystemExit):
+        main(["train", "--help"])
+    names = [line.split()[0] for line in capsys.readouterr().out.partition("settings, as")[2].splitlines()[1:]]
+    assert "--validation.test_occluders" in names
+
+
 def test_help_imports_nothing_heavy():
     heavy = "{'torch', 'ray', 'mlflow', 'numpy'} & set(sys.modules)"
     code = f"import sys, atexit, occray.cli; atexit.register(lambda: print({heavy})); occray.cli.main(['train', '-h'])"
