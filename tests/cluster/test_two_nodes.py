@@ -76,14 +76,10 @@ def test_an_elastic_run_shrinks_with_the_cluster_and_grows_again(cluster, store,
     settings = "--preset tiny --train.workers 1,2 --train.epochs 9999 --validation.every 9999 --train.device cpu"
     settings += " --train.compile false --train.checkpoint_every 20"
     with cluster.run(BIN / "occray", "train", "--data", store.path, "--out", run, *settings.split()) as driver:
-
-        def sizes():  # since it first had both nodes
-            return "".join(re.findall(r"on (\d) worker", driver.output())).lstrip("1")
-
-        driver.wait_until(lambda: sizes() and run.checkpoints.steps())
+        driver.wait_until(run.checkpoints.steps)
         cluster.nodes.pop().end()
-        driver.wait_until(lambda: len(sizes()) > 1)
+        driver.wait_until(lambda: "on 1 worker" in driver.output())
         cluster.add_node()
-        driver.wait_until(lambda: len(sizes()) > 2)
-        assert sizes() == "212"
+        driver.wait_until(lambda: driver.output().count("Resuming") == 2)
+        assert re.findall(r"on (\d) worker", driver.output()) == ["2", "1", "2"]
     assert run.checkpoints.steps()[-1] == run.records()[-1]["step"] > 20
