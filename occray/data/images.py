@@ -21,6 +21,7 @@ _SUFFIXES = (
     *(".ppm", ".pgm", ".gif", ".avif", ".jp2", ".heic", ".heif"),
 )
 _JPEG_START, _JPEG_METADATA = b"\xff\xd8", b"\xff\xe1"  # EXIF or XMP, either of which may turn the picture
+_PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
 # libjpeg's other warnings lose nothing.
 _JPEG_LOSS = re.compile("premature end|bad .* code|instead of RST", re.IGNORECASE)
 
@@ -46,14 +47,13 @@ def storable(encoded: bytes, aligner: Aligner, landmarks: np.ndarray | None = No
     if landmarks is None and (side := _plain_crop_side(encoded, aligner)):
         return encoded, side
     image = _load(encoded)
-    plain = image.format in ("JPEG", "PNG", "BMP") and image.mode in ("RGB", "L")
-    deep = image.format == "PNG" and encoded[24] != 8  # Pillow hides the bit depth, byte 24 of the header
+    plain = image.mode in ("RGB", "L") and _suits_dali(encoded, image.format)
     turned = image.getexif().get(ExifTags.Base.Orientation, 1) != 1
     picture = _upright(image, "RGB")
     face = aligner(picture, landmarks)
     if face is not picture:  # resampled anyway, and a PNG would be four times as large and as slow to decode
         return simplejpeg.encode_jpeg(np.asarray(face), quality=95, colorsubsampling="444"), face.width
-    if plain and not deep and not turned:
+    if plain and not turned:
         return encoded, face.width
     lossless = io.BytesIO()
     Image.fromarray(np.asarray(face)).save(lossless, "PNG", compress_level=1)  # pixels only, no metadata
@@ -90,6 +90,13 @@ def _load(encoded: bytes) -> Image.Image:
     except Exception as error:  # Pillow's decoders raise many types on damaged input
         raise UnreadableImageError(f"damaged image: {error}") from None
     return image
+
+
+def _suits_dali(encoded: bytes, kind: str | None) -> bool:
+    """DALI stops at small flaws that Pillow passes over."""
+    if kind == "PNG":
+        return encoded[24] == 8 and encoded.endswith(_PNG_END)  # Pillow hides the bit depth, byte 24 of the header
+    return kind == "JPEG" and not _jpeg_complaint(encoded)
 
 
 def _plain_crop_side(encoded: bytes, aligner: Aligner) -> int | None:

@@ -20,10 +20,12 @@ KEPT = {
     "progressive": (encode(FACE, "JPEG", quality=95, progressive=True), FACE),
     "grey jpeg": (encode(GREY, "JPEG", quality=95), GREY),
     "png": (encode(FACE), FACE),
-    "bmp": (encode(FACE, "BMP"), FACE),
-    "grey bmp": (encode(GREY, "BMP"), GREY),
 }
 CONVERTED = {
+    "bmp": (encode(FACE, "BMP"), FACE),
+    "grey bmp": (encode(GREY, "BMP"), GREY),
+    "jpeg with stray bytes": (KEPT["jpeg"][0].replace(b"\xff\xdb", b"\0\0\xff\xdb", 1), FACE),
+    "png cut in its last checksum": (KEPT["png"][0][:-2], FACE),
     "cmyk": (encode(FACE.convert("CMYK"), "JPEG", quality=95), FACE),
     "rgba": (encode(FACE.convert("RGBA")), FACE),
     "palette": (encode(FACE.quantize()), FACE),
@@ -65,11 +67,16 @@ def test_unusable_images_get_a_reason(encoded, reason):
 
 @pytest.mark.parametrize("kind", ["jpeg", "progressive", "png", "bmp"])
 def test_dali_decodes_every_damaged_file_that_is_accepted(kind):
-    rng, accepted = np.random.default_rng(0), [KEPT[kind][0]]
+    whole, _ = (KEPT | CONVERTED)[kind]
+    rng, accepted = np.random.default_rng(0), [storable(whole, CROPS)[0]]
     for _ in range(300):
-        damaged = np.frombuffer(KEPT[kind][0], np.uint8).copy()
+        damaged = np.frombuffer(whole, np.uint8).copy()
         reach = rng.choice([60, 700, len(damaged)])  # headers most of all
-        damaged[rng.integers(reach, size=2) * rng.choice([1, 1, -1])] = rng.integers(256, size=2)
+        places, values = rng.integers(reach, size=2) * rng.choice([1, 1, -1]), rng.integers(256, size=2)
+        if rng.random() < 0.5:
+            damaged[places] = values
+        else:
+            damaged = np.insert(damaged, places, values)
         try:
             accepted.append(storable(damaged[: len(damaged) - rng.choice([0, 0, 2, 12])].tobytes(), CROPS)[0])
         except UnreadableImageError:
