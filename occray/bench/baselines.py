@@ -13,6 +13,7 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
 from occray.data.store import Store
+from occray.loading.encoded import LOOKAHEAD
 from occray.occlusion.units import Units
 from occray.settings import Settings
 
@@ -43,7 +44,7 @@ class TunedFaces(Dataset):
     """The best that we could do in a DataLoader: OpenCV, slices of an atlas, and uint8 a whole batch at a time."""
 
     def __init__(self, encoded: list[bytes], labels: np.ndarray, units: Units) -> None:
-        self.encoded, self.labels, self.units = encoded, labels, units
+        self.encoded, self.labels, self.units = padded(encoded), labels, units
 
     def __getitem__(self, indices: list[int]) -> tuple[Tensor, Tensor, Tensor]:
         size, atlas, sides = self.units.image_size, self.units.atlas, self.units.sides.tolist()
@@ -53,7 +54,7 @@ class TunedFaces(Dataset):
         for index, flip, its_corners, face, copy in zip(
             indices, rng.random(len(indices)) < 0.5, corners.tolist(), clean, occluded, strict=True
         ):
-            image = cv2.imdecode(np.frombuffer(self.encoded[index], np.uint8), cv2.IMREAD_COLOR_RGB)
+            image = cv2.imdecode(self.encoded[index], cv2.IMREAD_COLOR_RGB)
             assert image is not None
             if image.shape[:2] != (size, size):
                 image = cv2.resize(image, (size, size))
@@ -61,6 +62,11 @@ class TunedFaces(Dataset):
             for side, (top, left, y, x) in zip(sides, its_corners, strict=True):
                 copy[y : y + side, x : x + side] = atlas[top : top + side, left : left + side]
         return torch.from_numpy(clean), torch.from_numpy(occluded), torch.from_numpy(self.labels[indices])
+
+
+def padded(encoded: list[bytes]) -> list[np.ndarray]:
+    """OpenCV gets the same fast path through libjpeg-turbo as occray does."""
+    return [np.frombuffer(face + bytes(LOOKAHEAD), np.uint8) for face in encoded]
 
 
 def faces_in_memory(store: Store, most: int = MOST_FACES_IN_MEMORY) -> tuple[list[bytes], np.ndarray]:

@@ -12,13 +12,14 @@ import cv2
 import numpy as np
 import pyarrow as pa
 
-from occray.bench.baselines import faces_in_memory
+from occray.bench.baselines import faces_in_memory, padded
 from occray.bench.cpu_time import Contestant, costs, counted_ray
 from occray.bench.loader import IMAGE_SIZE, loader_settings, our_batches
 from occray.bench.turns import check_seconds
 from occray.data.cache import open_store
 from occray.data.store import INDEX, Manifest, Store, shard_name, write_manifest, write_table
 from occray.settings import Settings
+from occray.training.hardware import keep_freed_memory
 
 LARGE_SIZE, LARGE_FACES = 250, 4096
 MOST_COLD_FACES = 100_000
@@ -29,6 +30,7 @@ def bench_floor(data: str | Path, seconds: float = 10.0) -> dict[str, dict[str, 
     and of "opencv", which only decodes and resizes."""
     check_seconds(seconds)
     cv2.setNumThreads(0)
+    keep_freed_memory()  # as a worker does
     store, results = open_store(data), {}
     with tempfile.TemporaryDirectory(prefix="occray-bench-") as folder, counted_ray():
         large = _enlarged(store, Path(folder))
@@ -66,7 +68,7 @@ def bench_cold(data: str | Path) -> dict[str, dict[str, float]]:
 
 
 def _decoded(store: Store, settings: Settings) -> Iterator[None]:
-    encoded = cycle([np.frombuffer(face, np.uint8) for face in faces_in_memory(store)[0]])
+    encoded = cycle(padded(faces_in_memory(store)[0]))
     kept = np.mean(settings.augment.crop) ** 0.5  # of each side
     while True:
         for face in islice(encoded, settings.train.batch_size):

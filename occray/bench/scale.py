@@ -106,7 +106,7 @@ def project(step: Costs, gpus: int, network_gbps: float, cores_per_gpu: float) -
 
 def _stage_costs(loader: Loader, seconds: float) -> dict[str, dict[str, float]]:
     graph, plan = loader.graph, loader.plan
-    with counted_ray(), closing(encoded_batches(loader.store, plan, ALONE, range(ENDLESS))) as feed:
+    with counted_ray(), closing(encoded_batches(loader.store, plan, ALONE, range(ENDLESS), for_cpu=True)) as feed:
         faces, choice = next(feed)
         planned = (loader.inputs(step, ALONE, faces, choice) for step in count())
         decoded = graph.batches(cycle([next(planned)]), torch.device("cpu"), threads=1)

@@ -1,10 +1,16 @@
-"""Batches from the host to a GPU, for a graph that stays on the CPU."""
+"""From the host to a GPU, without waiting for it."""
 
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 
 from occray.objectives.base import Batch
+
+
+def tensor_on(device: torch.device, values: np.ndarray) -> torch.Tensor:
+    tensor = torch.tensor(values)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
 
 
 def copied_to(gpu: torch.device, batches: Iterator[Batch]) -> Iterator[Batch]:

@@ -17,13 +17,14 @@ from ray.data._internal.stats import get_or_create_stats_actor
 from ray.data.block import BlockMetadata
 
 from occray.data.store import Store
+from occray.loading.encoded import Encoded, exact, overlong
 from occray.loading.plan import Choice, EpochPlan
 from occray.share import Share
 
 NODE_ID = "ray.io/node-id"
 WINDOW_BYTES = 128 * 2**20  # large enough that the cost of starting a dataset vanishes
 
-EncodedBatch = tuple[list[np.ndarray], Choice]  # the faces' bytes, as views of Ray's memory, and which they are
+EncodedBatch = tuple[Encoded, Choice]  # the faces' bytes, and which they are
 
 
 class StoreRows(Datasource):
@@ -50,7 +51,9 @@ def start_reader() -> None:
     ray.remote(lambda: StoreRows.__name__).options(num_cpus=0, label_selector=here).remote()
 
 
-def encoded_batches(store: Store, plan: EpochPlan, share: Share, steps: range) -> Generator[EncodedBatch, None, None]:
+def encoded_batches(
+    store: Store, plan: EpochPlan, share: Share, steps: range, for_cpu: bool
+) -> Generator[EncodedBatch]:
     length = max(1, WINDOW_BYTES // (len(plan.places(share)) * store.bytes_per_face))
     windows = (steps[first : first + length] for first in range(0, len(steps), length))
     node = ray.get_runtime_context().get_node_id()
@@ -58,7 +61,7 @@ def encoded_batches(store: Store, plan: EpochPlan, share: Share, steps: range) -
     def fetch(window: range) -> Iterator[EncodedBatch]:
         choice = plan.choose(window, share)
         rows, places = np.unique(choice.rows, return_inverse=True)  # each face once, in the order of the disk
-        return _batches(_read_on(node, store, rows), places, choice)
+        return _batches(_read_on(node, store, rows), places, choice, for_cpu)
 
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(fetch, next(windows))
@@ -82,10 +85,10 @@ def _read_on(node: str, store: Store, rows: np.ndarray) -> pa.LargeBinaryArray:
     return images
 
 
-def _batches(images: pa.LargeBinaryArray, places: np.ndarray, choice: Choice) -> Iterator[EncodedBatch]:
+def _batches(images: pa.LargeBinaryArray, places: np.ndarray, choice: Choice, for_cpu: bool) -> Iterator[EncodedBatch]:
     """`places` is (steps, faces), like the choice's rows: where each is in `images`."""
     _, offsets, content = images.buffers()
     bounds, encoded = np.frombuffer(offsets, np.int64), np.frombuffer(content, np.uint8)
-    for its_places, *its_choice in zip(places, *choice, strict=True):
-        spans = zip(bounds[its_places].tolist(), bounds[its_places + 1].tolist(), strict=True)
-        yield [encoded[start:end] for start, end in spans], Choice(*its_choice)
+    gather = overlong if for_cpu else exact
+    for starts, ends, *its_choice in zip(bounds[places], bounds[places + 1], *choice, strict=True):
+        yield gather(encoded, starts, ends), Choice(*its_choice)

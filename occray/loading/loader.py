@@ -16,6 +16,7 @@ from occray.data.split import hold_out
 from occray.data.store import Store
 from occray.errors import OccrayError
 from occray.loading.copying import copied_to
+from occray.loading.encoded import Encoded
 from occray.loading.feed import encoded_batches
 from occray.loading.graph import FaceGraph, Inputs
 from occray.loading.occlusions import BlendedShapes
@@ -42,7 +43,8 @@ class Loader:
         graph_device = torch.device("cpu") if self.settings.loader.on_cpu else device
         if device.type == "cpu":
             threads = 1  # outruns any model on a CPU, and more would cost a sixth more CPU time
-        with closing(encoded_batches(self.store, self.plan, share, steps)) as encoded:  # ends Ray Data's thread
+        encoded = encoded_batches(self.store, self.plan, share, steps, for_cpu=graph_device.type == "cpu")
+        with closing(encoded):  # ends Ray Data's thread
             feed = (self.inputs(step, share, *each) for step, each in zip(steps, encoded, strict=True))
             batches = self.graph.batches(_in_bursts(feed), graph_device, threads)
             yield from batches if graph_device == device else copied_to(device, batches)
@@ -54,7 +56,7 @@ class Loader:
         cutouts = self.graph.occlusion.shapes.fingerprint if isinstance(self.graph.occlusion, BlendedShapes) else None
         return faces | {"attributes": labels, "cutouts": cutouts}
 
-    def inputs(self, step: int, share: Share, faces: list[np.ndarray], choice: Choice) -> Inputs:
+    def inputs(self, step: int, share: Share, faces: Encoded, choice: Choice) -> Inputs:
         facts = {"labels": self.plan.split.labels(self.store.identity[choice.rows])}
         if self.attributes is not None:
             facts["attributes"] = self.attributes[choice.rows]

@@ -46,7 +46,10 @@ def _resample(size: int, faces: Arrays, regions: Arrays, distortions: Arrays | N
     turns, blurs = np.array(distortions, float).T if distortions else np.zeros((2, len(faces)))
     if turns.any():
         maps = _turned(maps, turns, centres=(sides[:, ::-1] / (1 + halved[:, None]) - 1) / 2)
-    return [_warp(size, *each) for each in zip(faces, maps, halved.tolist(), smoothing, blurs.tolist(), strict=True)]
+    results = list(np.empty((len(faces), size, size, 3), np.uint8))  # so that each face's scratch is the same memory
+    for each in zip(results, faces, maps, halved.tolist(), smoothing, blurs.tolist(), strict=True):
+        _warp(*each)
+    return results
 
 
 def _turned(maps: np.ndarray, degrees: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -56,13 +59,14 @@ def _turned(maps: np.ndarray, degrees: np.ndarray, centres: np.ndarray) -> np.nd
     return np.stack([cos, -sin, sin, cos], axis=1).reshape(-1, 2, 2) @ (maps - to_centre) + to_centre
 
 
-def _warp(size: int, face: np.ndarray, to_face: np.ndarray, halved: bool, smoothing: float, blur: float) -> np.ndarray:
+def _warp(out: np.ndarray, face: np.ndarray, to_face: np.ndarray, halved: bool, smoothing: float, blur: float) -> None:
+    face = face.copy()  # into the processor's cache: OpenCV takes twice as long to fetch the pixels itself
     if halved:
         face = cv2.resize(face, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     elif smoothing > _QUICK_BLUR[1]:
         face = cv2.GaussianBlur(face, (0, 0), smoothing)
     elif smoothing > _QUICK_BLUR[0]:
         face = cv2.GaussianBlur(face, (3, 3), 0)
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    face = cv2.warpAffine(face, to_face, (size, size), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    return cv2.GaussianBlur(face, (0, 0), blur) if blur else face
+    cv2.warpAffine(face, to_face, out.shape[:2], out, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE)
+    if blur:
+        cv2.GaussianBlur(out, (0, 0), blur, out)

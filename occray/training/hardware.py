@@ -43,10 +43,14 @@ class Hardware:
             torch.backends.cudnn.benchmark = True
             torch.set_float32_matmul_precision("high")
         else:
-            # By default each large activation is a fresh mmap, and its page faults take a sixth of the step.
-            libc = ctypes.CDLL(None)
-            libc.mallopt(_M_MMAP_MAX, 0)
-            libc.mallopt(_M_TRIM_THRESHOLD, -1)
+            keep_freed_memory()
+
+
+def keep_freed_memory() -> None:
+    """By default each large array is a fresh mmap, and their page faults take a sixth of a step on a CPU."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, -1)
 
 
 def flops_per_face(settings: Settings) -> float:

@@ -1,5 +1,3 @@
-import weakref
-
 import numpy as np
 import pytest
 import torch
@@ -56,14 +54,6 @@ def test_without_noise_a_unit_is_flat_to_one_grey_level(size):
     one_unit = {"occlusion__sizes": [40], "occlusion__counts": [1], "occlusion__delta": 0}
     grey, covered = units_on_red(200, model__image_size=size, **one_unit)
     assert np.ptp(grey[covered].reshape(200, -1), axis=1).max() <= 1
-
-
-def test_the_inputs_keep_the_window_that_their_faces_are_views_of():
-    graph, window = FaceGraph(tiny("baseline"), 112), np.frombuffer(RED, np.uint8).copy()
-    inputs, alive = graph.inputs([window[:]], np.zeros((1, graph.draws_per_face), np.float32)), weakref.ref(window)
-    del window
-    assert alive() is not None
-    assert np.array(inputs["encoded"][0]).tobytes() == RED
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -140,6 +130,30 @@ def test_a_share_of_the_faces_is_blurred_and_the_rest_stay_as_they_are(resample,
     assert np.quantile(spread, [0, 0.5, 1]) == pytest.approx([0.6, 1.05, 1.5], abs=0.08)
 
 
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("recipe", ["baseline", "bfl", "robust"])
+def test_the_planned_faces_are_mirrored_with_their_copies_but_not_their_shapes(recipe, device):
+    plain, found = (
+        through_graph(tiny(recipe, **UNMOVED, augment__flip=flip), [RAMPS] * 64, device).to(CPU)
+        for flip in (False, True)
+    )
+    draws = FaceGraph(tiny(recipe, **UNMOVED), 112).draws_per_face
+    flips = torch.tensor(np.random.default_rng(0).integers(2**16, size=(64, draws))[:, 0] < 2**15).view(-1, 1, 1, 1)
+    ramps = torch.tensor(np.asarray(decode(RAMPS)))
+    bare = (plain.faces == ramps).all(dim=3, keepdim=True)  # where no shape lies
+    assert ((found.faces == torch.where(flips, ramps.flip(1), ramps)) | ~bare).float().mean() > 0.99
+    if recipe == "bfl":
+        assert torch.equal(found.occluded, torch.where(flips, plain.occluded.flip(2), plain.occluded))
+
+
+def test_each_batch_has_its_own_facts_and_flips():
+    graph = FaceGraph(tiny(**UNMOVED), 112)
+    feed = (graph_inputs(graph, FACES, seed, attributes=np.full((16, 5), seed, np.int8)) for seed in range(8))
+    for seed, batch in zip(range(8), graph.batches(feed, CPU, threads=1), strict=True):
+        assert (batch.attributes == seed).all()
+        assert torch.equal(batch.faces, through_graph(tiny(**UNMOVED), FACES, seed=seed).faces)
+
+
 def test_a_batch_is_not_overwritten_by_later_ones():
     graph = FaceGraph(tiny(), 112)
     feed = (graph_inputs(graph, FACES, seed) for seed in range(8))
@@ -153,7 +167,7 @@ def test_a_batch_is_not_overwritten_by_later_ones():
 def test_a_face_is_decoded_once_and_every_operator_has_a_gpu_version(recipe, occluding, kind, monkeypatch):
     monkeypatch.setattr(resampling, "by_opencv", resampling.by_dali)  # as on a GPU
     graph = FaceGraph(tiny(recipe, **GRAPHS[kind]), 112)
-    pipeline, _ = graph.pipeline(iter([graph_inputs(graph, FACES)]), CPU, threads=1)
+    pipeline = graph.pipeline(iter([graph_inputs(graph, FACES).fed]), CPU, threads=1)
     pipeline.build()
     operators = [getattr(operator._op, "schema_name", "ExternalSource") for operator in pipeline._ops]
     assert operators.count("decoders__Image") == 1
