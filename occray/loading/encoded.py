@@ -8,7 +8,7 @@ from nvidia.dali.tensors import TensorListCPU
 LOOKAHEAD = 3072
 WIDEST_ROW = 2**14  # beyond this, copying the rows costs more than it saves
 
-Encoded = list[np.ndarray] | TensorListCPU | np.ndarray
+type Encoded = list[np.ndarray] | TensorListCPU | np.ndarray
 
 
 def exact(content: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> TensorListCPU:

@@ -132,18 +132,19 @@ def test_a_share_of_the_faces_is_blurred_and_the_rest_stay_as_they_are(resample,
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("recipe", ["baseline", "bfl", "robust"])
-def test_the_planned_faces_are_mirrored_with_their_copies_but_not_their_shapes(recipe, device):
-    plain, found = (
-        through_graph(tiny(recipe, **UNMOVED, augment__flip=flip), [RAMPS] * 64, device).to(CPU)
-        for flip in (False, True)
-    )
+def test_the_planned_faces_are_mirrored_with_their_units_but_before_their_shapes(recipe, device):
+    def without_and_with_flips(face):
+        return (through_graph(tiny(recipe, **UNMOVED, augment__flip=on), [face] * 64, device) for on in (False, True))
+
     draws = FaceGraph(tiny(recipe, **UNMOVED), 112).draws_per_face
     flips = torch.tensor(np.random.default_rng(0).integers(2**16, size=(64, draws))[:, 0] < 2**15).view(-1, 1, 1, 1)
-    ramps = torch.tensor(np.asarray(decode(RAMPS)))
-    bare = (plain.faces == ramps).all(dim=3, keepdim=True)  # where no shape lies
-    assert ((found.faces == torch.where(flips, ramps.flip(1), ramps)) | ~bare).float().mean() > 0.99
+    plain, found = (batch.to(CPU) for batch in without_and_with_flips(RAMPS))
+    bare = (plain.faces.numpy() == np.asarray(decode(RAMPS))).all(axis=(1, 2, 3))
+    assert bare.sum() > 16
+    assert torch.equal(found.faces[bare], torch.where(flips, plain.faces.flip(2), plain.faces)[bare])
     if recipe == "bfl":
         assert torch.equal(found.occluded, torch.where(flips, plain.occluded.flip(2), plain.occluded))
+    assert torch.equal(*(batch.faces for batch in without_and_with_flips(RED)))
 
 
 def test_each_batch_has_its_own_facts_and_flips():
