@@ -50,7 +50,7 @@ class FaceGraph:
 
     def inputs(self, encoded: Encoded, uniform: np.ndarray, **facts: np.ndarray) -> Inputs:
         """Turn each face's uniform draws into the operators' arguments."""
-        fed = {"encoded": encoded, **self.geometry.arguments(uniform)}
+        fed: Fed = {"encoded": encoded, **self.geometry.arguments(uniform)}
         if self.occlusion:
             arguments = self.occlusion.arguments(uniform[:, self._occlusion_draws])
             fed |= {_OCCLUSION + name: np.ascontiguousarray(values) for name, values in arguments.items()}
