@@ -30,7 +30,7 @@ def bench_loader(data: str | Path, seconds: float = 20.0) -> dict[str, dict[str,
     check_seconds(seconds)
     store = open_store(data)
     settings = loader_settings(store)
-    keep_freed_memory()  # as a worker does; the baselines gain from it too
+    keep_freed_memory()  # as a worker does; the baselines inherit it
     # These fork, so they start before Ray and DALI have threads.
     baselines = {"usual": Contestant(usual_loader(store, settings)), "tuned": Contestant(tuned_loader(store, settings))}
     others = [process for baseline in baselines.values() for process in baseline.processes]

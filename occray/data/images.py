@@ -47,13 +47,12 @@ def storable(encoded: bytes, aligner: Aligner, landmarks: np.ndarray | None = No
     if landmarks is None and (side := _plain_crop_side(encoded, aligner)):
         return encoded, side
     image = _load(encoded)
-    plain = image.mode in ("RGB", "L") and _suits_dali(encoded, image.format)
     turned = image.getexif().get(ExifTags.Base.Orientation, 1) != 1
     picture = _upright(image, "RGB")
     face = aligner(picture, landmarks)
     if face is not picture:  # resampled anyway, and a PNG would be four times as large and as slow to decode
         return simplejpeg.encode_jpeg(np.asarray(face), quality=95, colorsubsampling="444"), face.width
-    if plain and not turned:
+    if image.mode in ("RGB", "L") and not turned and _suits_dali(encoded, image.format):
         return encoded, face.width
     lossless = io.BytesIO()
     Image.fromarray(np.asarray(face)).save(lossless, "PNG", compress_level=1)  # pixels only, no metadata
